@@ -6,13 +6,12 @@ from broker.definition.controller import ControllerName
 from broker.kube import objects
 from broker.kube.cluster import Cluster
 from broker.kube.discovery import locate
-from broker.kube.listing import pages
-from broker.kube.store import Feed
+from broker.kube.listing import list_objects
 from broker.model import names
 from broker.model.actions import Action, Verb, edit_metadata, remove_finalizers
 from broker.model.errors import ApiError, ClusterError
 from broker.model.keys import Resource, ResourceRef
-from broker.model.stored import Stored, read_stored
+from broker.model.stored import Stored
 from broker.model.table import Absence
 from broker.plan.gate import Evidence, withhold_unsafe
 from broker.util.jsontext import Json, dig
@@ -69,9 +68,8 @@ class FinalizerPolicy:
     async def _holding(self, resource: Resource, finalizers: set[str]) -> list[Stored]:
         held = []
         for namespace in self._namespaces if resource.namespaced and self._namespaces else [""]:
-            async for page in pages(self._home.connection, resource, Feed(namespace)):
-                listed = (read_stored(bytes(item), resource) for item in page.items or ())
-                held += [stored for stored in listed if not finalizers.isdisjoint(stored.finalizers)]
+            listed = list_objects(self._home.connection, resource, namespace)
+            held += [stored async for stored in listed if not finalizers.isdisjoint(stored.finalizers)]
         return held
 
     async def _write(self, action: Action | None, evidence: Evidence) -> None:

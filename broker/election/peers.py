@@ -11,11 +11,11 @@ from broker.election.settings import Election
 from broker.kube.connection import Connection
 from broker.kube.informer import Informer, WatchSettings
 from broker.kube.leases import LEASES, Lease
-from broker.kube.listing import pages
+from broker.kube.listing import list_objects
 from broker.kube.store import Feed, Store
 from broker.model import names
 from broker.model.keys import Resource
-from broker.model.stored import Stored, read_stored
+from broker.model.stored import Stored
 from broker.util.jsontext import Json, dig, encode
 from broker.util.tasks import cancel
 
@@ -91,9 +91,8 @@ class Peers:
     async def read_all(self) -> None:
         """Lists the Leases from the API server, since the watch may not have delivered the latest writes."""
         resource = Resource(LEASES, "Lease", namespaced=True, has_status=False)
-        async for page in pages(self._connection, resource, Feed(self._election.namespace)):
-            for item in page.items or ():
-                self.changed(resource, None, read_stored(bytes(item), resource))
+        async for stored in list_objects(self._connection, resource, self._election.namespace):
+            self.changed(resource, None, stored)
 
     def changed(self, resource: Resource, old: Stored | None, new: Stored | None) -> bool:
         if new and (new.name in self._leases or new.name.startswith(self._replica_prefix)):

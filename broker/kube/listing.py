@@ -42,10 +42,19 @@ def feed_query(feed: Feed) -> dict[str, str]:
 def read_listed(item: msgspec.Raw, resource: Resource) -> Stored:
     """Metrics and their like have no UID or version. Their name stands for the one, and their content for the other."""
     body = bytes(item)
-    stored = read_stored(body, resource)
+    try:
+        stored = read_stored(body, resource)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise _not_a_list(error) from None
     stored.uid = stored.uid or f"{resource.ref.plural}/{stored.namespace}/{stored.name}"
     stored.version = stored.version or hash(body)
     return stored
+
+
+async def list_objects(connection: Connection, resource: Resource, namespace: str) -> AsyncGenerator[Stored, None]:
+    async for page in pages(connection, resource, Feed(namespace)):
+        for item in page.items or ():
+            yield read_listed(item, resource)
 
 
 async def latest_version(connection: Connection, resource: Resource, feed: Feed) -> int:
@@ -62,10 +71,14 @@ async def pages(
         try:
             page, _ = decode_outline(_decode_page, reply)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:  # a gateway's own 200, say
-            raise ApiError(f"the API server's reply is not a list: {error}") from None
+            raise _not_a_list(error) from None
         yield page
         if not page.metadata.next:
             return
         query["continue"] = page.metadata.next
         fitting = len(page.items or ()) * _PAGE_BYTES // len(reply)
         query["limit"] = str(min(max(fitting, _SMALLEST_PAGE), int(query["limit"]) * _GROWTH, _LARGEST_PAGE))
+
+
+def _not_a_list(error: Exception) -> ApiError:
+    return ApiError(f"the API server's reply is not a list: {error}")

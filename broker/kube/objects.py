@@ -7,8 +7,7 @@ import msgspec
 
 from broker.kube.cluster import Cluster
 from broker.kube.connection import object_path
-from broker.kube.listing import pages
-from broker.kube.store import Feed
+from broker.kube.listing import list_objects
 from broker.model.actions import Action, How
 from broker.model.approval import Approved
 from broker.model.errors import ApiError
@@ -104,11 +103,9 @@ async def fetch_bodies(cluster: Cluster, resource: Resource, wanted: Sequence[St
     ):
         unseen = {stored.uid: stored for stored in wanted}
         for namespace in scopes:
-            async for page in pages(cluster.connection, resource, Feed(namespace)):
-                for item in page.items or ():
-                    stored = read_stored(bytes(item), resource)
-                    unseen.pop(stored.uid, None)
-                    store.replied(stored, keep=False)
+            async for stored in list_objects(cluster.connection, resource, namespace):
+                unseen.pop(stored.uid, None)
+                store.replied(stored, keep=False)
         wanted = list(unseen.values())
     await for_each(wanted, lambda stored: read(cluster, resource, stored.namespace, stored.name, keep=False))
 

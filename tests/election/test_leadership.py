@@ -87,7 +87,9 @@ def test_a_gateways_200_is_not_taken_for_a_lease(lab, kube, text):
     assert lease_spec(kube)["holderIdentity"]
 
 
-@pytest.mark.parametrize("text", ['{"message": "please sign in"}', "<html>Sign in</html>"])
+@pytest.mark.parametrize(
+    "text", ['{"message": "please sign in"}', "<html>Sign in</html>", '{"metadata": {}, "items": ["sign in"]}']
+)
 def test_a_gateways_200_in_place_of_the_list_of_leases_does_not_end_a_replica(lab, kube, text):
     proxy = lab.proxy()
 
