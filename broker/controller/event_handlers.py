@@ -121,12 +121,10 @@ class EventHandlers:
         )
 
     def _remember_ledger(self, resource: Resource, parent: Parent, old: Stored) -> None:
-        """A sync may have added to it since it was observed, and any part of a map may be the one to put it back."""
+        """A sync may have added to it since it was observed."""
         if not is_removed(self._definition, resource.kind, old):
             with suppress(ParentError):
-                ledger = read_ledger(self._definition, resource.kind, old)
-                for work in parent.parts.values():
-                    work.state.ledger = ledger
+                parent.last.ledger = read_ledger(self._definition, resource.kind, old)
 
     def _patchers(self, stored: Stored | None) -> list[Parent]:
         uids = (manager.removeprefix(self._manager_prefix) for manager in (stored.patchers if stored else ()))

@@ -11,7 +11,7 @@ from broker.model.record import Event, Trigger
 from broker.model.stored import Stored
 from broker.queue.pacing import Window
 from broker.queue.work import WorkQueue
-from broker.reconcile.state import ParentState
+from broker.reconcile.state import LastLedger, ParentState
 
 _MOST_TRIGGERS = 8
 
@@ -22,6 +22,7 @@ class Parent:
     stored: Stored
     token: str  # see ShardOwnership
     parts: dict[str, "WorkItem"] = field(default_factory=dict)
+    last: LastLedger = field(default_factory=LastLedger)
     removed: bool = False
 
     @property
@@ -100,10 +101,8 @@ class ParentIndex:
     def work_of(self, parent: Parent, part: str) -> WorkItem:
         work = parent.parts.get(part)
         if work is None:
-            subject = Subject(parent.key, part)
-            work = parent.parts[part] = self.works[subject] = WorkItem(subject, parent, ParentState(parent.stored.uid))
-            if part and "" in parent.parts:  # it may be the first to find the ledger removed
-                work.state.ledger = parent.parts[""].state.ledger
+            subject, state = Subject(parent.key, part), ParentState(parent.stored.uid, parent.last)
+            work = parent.parts[part] = self.works[subject] = WorkItem(subject, parent, state)
         return work
 
     def wake(self, parent: Parent, part: str, trigger: Trigger, fresh: bool) -> WorkItem:

@@ -69,8 +69,8 @@ class _Observer:
         self._resource, self._parent, self._part, self._content = resource, parent, part, parent.decoded()
         self._stored_ledger = self._ledger = read_ledger(definition, resource.kind, parent)
         self._phase = phase_of(definition, resource, parent, self._ledger, lookup.fetched.finalized)
-        if state.ledger.has_entries and is_removed(definition, resource.kind, parent):
-            self._ledger = state.ledger.plus(self._stored_ledger)
+        if state.last.ledger.has_entries and is_removed(definition, resource.kind, parent):
+            self._ledger = state.last.ledger.plus(self._stored_ledger)
         self._tables = Tables(definition, parent, self._phase, self._ledger, lookup)
         self._failure: BrokerError | None = None
 

@@ -57,9 +57,9 @@ def remember_children(state: ParentState, observed: Observed, desired: Desired, 
 
 
 def remember_ledger(state: ParentState, observed: Observed) -> None:
-    """A map's input is given the ledger when that is removed; see EventHandlers."""
+    """A map's input sees only its own outputs, and so cannot tell which entries still hold."""
     if not observed.part:
-        state.ledger = observed.owed
+        state.last.ledger = observed.owed
 
 
 def remember_outcomes(state: ParentState, changes: Iterable[Change]) -> None:
@@ -76,7 +76,7 @@ def remember_outcomes(state: ParentState, changes: Iterable[Change]) -> None:
         elif action.verb is Verb.MARKER and action.how is How.CREATE and change.error:
             state.marker_refused_until = monotonic() + _MARKER_RETRY_SECONDS
         elif action.verb is Verb.FINALIZER and action.removed_finalizers:
-            state.ledger = EMPTY  # what the broker itself has removed is not put back
+            state.last.ledger = EMPTY  # what the broker itself has removed is not put back
 
 
 def apply_errors(changes: Iterable[Change]) -> tuple[Json, ...]:

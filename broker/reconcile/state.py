@@ -38,8 +38,16 @@ class PrunedStatus(NamedTuple):
 
 
 @dataclass(slots=True)
+class LastLedger:
+    """The ledger as last seen, to be put back if somebody removes it. All parts of a parent share one."""
+
+    ledger: Ledger = EMPTY
+
+
+@dataclass(slots=True)
 class ParentState:
     uid: str
+    last: LastLedger = field(default_factory=LastLedger)
     children: dict[Key, Baseline] = field(default_factory=dict)
     patches: dict[Key, Baseline] = field(default_factory=dict)
     rules: dict[int, AskedRules] = field(default_factory=dict)  # by the fingerprint of the parent that was sent
@@ -50,7 +58,6 @@ class ParentState:
     kept: dict[Key, Stored] | None = None  # the children of waiting groups, as they were when they were last right
     apply_errors: tuple[Json, ...] = ()
     refused_withdrawals: dict[Key, int] | None = None  # see withdrawal_digest
-    ledger: Ledger = EMPTY  # as last seen, to be put back if somebody removes it
     marker_refused_until: float = 0
     last_desired: tuple[Key, ...] = ()  # by the sync hook; kept only where a finalize hook may list them again
     propagation: Propagation = Propagation.BACKGROUND  # bridges the time until a sync has stored it on the parent
