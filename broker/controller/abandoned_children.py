@@ -30,7 +30,7 @@ class AbandonedChildren:
         controller = str(self._definition.id)
         while True:
             await wait_at_most(self.due, _COUNT_SECONDS)
-            found = self._find() if self._shards.term(controller) and not self._watches.obstacle() else []
+            found = self._find() if self._shards.term(controller) and not self._watches.open_declared() else []
             if found and len(found) != self.abandoned:
                 message = "tracked children have lost their parent, and are left alone"
                 log.warning(message, controller=controller, count=len(found), children=found[:10])

@@ -145,7 +145,7 @@ class Controller:
         if run_state.draining or run_state.retired:
             self.queue.set_open(False)
             return
-        self.obstacle = self.watches.obstacle() or self._reference_obstacle
+        self.obstacle = self.watches.open_declared() or self._reference_obstacle
         # A kind that fails or is gone stops the hook calls, and neither the clean-ups nor the marks that protect.
         is_loading = any(each and each.why is Why.LOADING for each in (self.obstacle, self._reference_obstacle))
         self.queue.set_open(self._allowed and not is_loading)

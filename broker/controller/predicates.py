@@ -60,9 +60,9 @@ def selected_change_matters(selection: Selection, old: Stored | None, new: Store
     before, after = selection.lens.view(old), selection.lens.view(new)
     if before is None or after is None or before.wake != after.wake:
         return True
-    if before.leads is None or after.leads is None:
-        return selection.lens.leads_differ(old, new, selection.parent)
-    return before.leads != after.leads
+    if before.follow_values is None or after.follow_values is None:
+        return selection.lens.follow_values_differ(old, new, selection.parent)
+    return before.follow_values != after.follow_values
 
 
 def needs_body(selection: Selection, stored: Stored) -> bool:
@@ -70,7 +70,7 @@ def needs_body(selection: Selection, stored: Stored) -> bool:
     if selection.interest is not Interest.CONTENT:
         return selection.interest in (Interest.PATCHES, Interest.ORPHANS)
     view = selection.lens.view(stored) if selection.lens else None
-    return view is None or view.projection is None or view.leads is None
+    return view is None or view.projection is None or view.follow_values is None
 
 
 def _header(parent: Stored) -> object:

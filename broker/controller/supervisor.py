@@ -65,7 +65,7 @@ class Supervisor:
         if controller is None:
             return
         if old is None or new is None or new.deleting or (new.uid, new.generation) != self._compiled:
-            controller.run_state.retired, self._compiled = True, None
+            self._retire(controller)
         elif (old.labels, old.annotations) != (new.labels, new.annotations):
             controller.sent = as_hooks_get_it(self._content)
             if old.annotations.get(names.RESYNC) != new.annotations.get(names.RESYNC):
@@ -140,6 +140,10 @@ class Supervisor:
         is_ours_to_write = self._services.shards.term(str(self.name)) and self._reported != self._compiled
         return bool(is_ours_to_write) and not set(self._parent_kinds) <= set(recorded_parents(self._content))
 
+    def _retire(self, controller: Controller) -> None:
+        """Bars its writes at once. `run` then stops it, and compiles the latest spec."""
+        controller.run_state.retired, self._compiled = True, None
+
     def _drop_freed_kinds(self, controller: Controller) -> None:
         """Restarts the controller without a former parent kind once no object of that kind needs it."""
         definition = controller.definition
@@ -149,7 +153,7 @@ class Supervisor:
                 continue  # under --namespaces, those in the others may need it
             if not any(definition.concerns(ref, stored) for stored in table):
                 self._freed_kinds.add(ref)
-                controller.run_state.retired, self._compiled = True, None
+                self._retire(controller)
 
     async def _follow_former_kinds(self) -> None:
         """No edit of the spec can move a former parent kind on when its version is retired."""
@@ -163,7 +167,7 @@ class Supervisor:
                 location = await self._services.home.locate(ref)
                 if isinstance(location, ResourceRef) and location != ref:
                     self._moved_kinds[ref.group_resource] = location
-                    controller.run_state.retired, self._compiled = True, None
+                    self._retire(controller)
 
     async def _run_latest(self) -> None:
         try:

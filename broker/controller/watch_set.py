@@ -40,7 +40,7 @@ class WatchSet:
             watch.close()
         self.by_resource.clear()
 
-    def obstacle(self) -> Unknown | None:
+    def open_declared(self) -> Unknown | None:
         """Opens the definition's watches, and gives the first that holds the controller up."""
         definition = self._definition
         # Parents first: only once they are known can the others' lists tell which bodies to keep.

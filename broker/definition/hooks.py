@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from yarl import URL
 
@@ -16,7 +17,7 @@ _DEFAULT_PORTS = {"http": 80, "https": 443}
 _USER_AND_PASSWORD = re.compile(r"^([^/]*//)[^/?#]*@")
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Hook:
     role: str  # sync, finalize, customize, related, group, map or tombstone
     title: str  # how messages call it
@@ -27,7 +28,7 @@ class Hook:
     etag_lifetime: float | None  # None: no ETags
     security: webhook.Security
 
-    @property
+    @cached_property
     def shown_url(self) -> str:
         """The URL as written, but without a user and password."""
         return _USER_AND_PASSWORD.sub(r"\1", self.url)

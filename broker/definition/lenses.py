@@ -15,7 +15,7 @@ _ALWAYS_SENT = ("apiVersion", "kind", "metadata.name", "metadata.namespace", "me
 class View(NamedTuple):
     projection: bytes | None  # None: the whole object
     wake: Any  # an update triggers a sync only when this value changes
-    leads: dict[str, Any] | None  # each `follow` expression's value; None when one needs the parent or fails
+    follow_values: dict[str, Any] | None  # each `follow` expression's value; None when one needs the parent or fails
 
 
 class Lens:
@@ -52,7 +52,7 @@ class Lens:
         except DefinitionError:
             return View(projection, wake, None)
 
-    def leads_differ(self, old: Stored, new: Stored, parent: bytes) -> bool:
+    def follow_values_differ(self, old: Stored, new: Stored, parent: bytes) -> bool:
         """Whether an update changes a `follow` expression's value for this parent. A failure counts as a change."""
         if not (parent and old.body and new.body):
             return True

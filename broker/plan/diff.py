@@ -83,6 +83,11 @@ def changed_only_by_others(desired: DesiredChild, before: Stored, live: Stored) 
     return is_small and not any(key in asked or key.startswith(names.OURS) or names.is_reserved(key) for key in changed)
 
 
+def size_of_pair(desired: bytes, live: Stored | None) -> int:
+    """The bytes that comparing the two must read."""
+    return len(desired) + (len(live.body) if live and live.body else 0)
+
+
 def is_refused_as_immutable(writes: ChildWrites, error: ApiError) -> bool:
     if not error.invalid:
         return False

@@ -5,14 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import starmap
 from typing import NamedTuple
 
-from broker.definition.selections import Interest, Selection
 from broker.model import names
 from broker.model.actions import Action, Verb, delete, edit_metadata
 from broker.model.errors import ApiError, BrokerError, ClusterError
-from broker.model.keys import Key, Resource, ResourceRef
-from broker.model.record import StageReport, Wait
+from broker.model.keys import Key
+from broker.model.record import StageReport
 from broker.model.stored import Stored, same_beside_status
-from broker.model.table import Table
 from broker.plan.children import Child, ChildState, Group, stays_in_its_group
 from broker.plan.desired import DesiredChild, marked_like, refuse_duplicates
 from broker.plan.diff import (
@@ -23,19 +21,20 @@ from broker.plan.diff import (
     changed_only_by_others,
     diff_child,
     is_refused_as_immutable,
+    size_of_pair,
 )
 from broker.plan.groups import assess
-from broker.plan.patches import Patch, apply_patch, read_patches, refuse_patches_on_children
-from broker.plan.restore import lost_its_parent, was_a_child
-from broker.plan.retention import marks_until_shown
+from broker.plan.patches import Patch, read_patches, refuse_patches_on_children
 from broker.plan.revisions import Claim, claim_of
 from broker.plan.run_once import Runs, release_ttl
 from broker.plan.writes import ChildWrites, writes_for
+from broker.reconcile.compare_patches import PatchComparison
 from broker.reconcile.observed import Observed, Phase
 from broker.reconcile.repairs import Repair, repair_waiting_groups
 from broker.reconcile.responses import Responses, read_groups, refuse_too_many, silent_groups
-from broker.reconcile.seams import Context
+from broker.reconcile.seams import Context, current_object
 from broker.reconcile.state import ParentState
+from broker.reconcile.takeover import Takeover, move_to_its_hook
 from broker.util.cached import cached_property
 from broker.util.offload import offload
 from broker.util.tasks import AT_ONCE, for_each
@@ -96,9 +95,10 @@ async def _compare(
             assess(group, groups)
         elif group.uninstalled:
             group.message = f"waiting for {group.uninstalled[0].title}: its kind is not installed"
-    targets, writes = await comparison.patches(patches) if own and observed.definition.patches else (frozenset(), [])
+    report, targets, writes, kept = comparison.report, frozenset[Key](), list[Action](), []
+    if own and observed.definition.patches:
+        targets, writes = await PatchComparison(observed, context.reader, state, report).writes(patches)
     repairs = await comparison.repairs(responses, children) if responses.older else {}
-    report, kept = comparison.report, []
     if state.kept or any(groups):
         kept = repair_waiting_groups(observed, groups, children, context.reader, state, report)
     return Desired(report, groups, children, patches, targets, writes, repairs, kept, _unshown(observed, groups))
@@ -121,41 +121,16 @@ class Comparison:
         for start in range(0, len(desired), _BETWEEN_PAUSES):
             if start:
                 await asyncio.sleep(0)
-            pairs = [(child, self._current(child.key)) for child in desired[start : start + _BETWEEN_PAUSES]]
-            sizes = [_size(child.raw, current) for child, current in pairs]
+            pairs = [
+                (child, current_object(self._reader, child.key)) for child in desired[start : start + _BETWEEN_PAUSES]
+            ]
+            sizes = [size_of_pair(child.raw, current) for child, current in pairs]
             batch = await offload(sum(sizes), list, starmap(self._without_decoding, pairs))
             if unsure := [child for child, is_sure in batch if not is_sure]:
                 self._size = sum(sorted(sizes)[-min(len(unsure), AT_ONCE) :])
                 await for_each(unsure, self._examine)
             children += [child for child, _ in batch]
         return children
-
-    async def patches(self, patches: Sequence[Patch]) -> tuple[frozenset[Key], list[Action]]:
-        """The targets that exist, and the writes for those that lack their patch."""
-        await self._fetch_targets(patches)
-        manager, writes, kept = self._observed.ownership.patch_manager, [], dict[Key, Baseline | None]()
-        for patch in patches:
-            target, title = self._current(patch.key), patch.resource.describe(*patch.key[1:])
-            if target is None and patch.key in self._observed.patched:
-                self.report.conflicts.append(title)
-                kept[patch.key] = None
-            elif target is None or patch.uid not in (None, "", target.uid):
-                if not patch.uid:
-                    self.report.waits.append(Wait(f"patch {title}", "it does not exist yet"))
-            else:
-                baseline, digest = self._state.patches.get(patch.key), hash(patch.raw)
-                baseline = baseline if baseline and baseline.stored.uid == target.uid else None
-                if target.body is None:
-                    self.report.conflicts.append(title)
-                elif not (baseline and (baseline.digest, baseline.stored.version) == (digest, target.version)):
-                    arguments = patch, target, manager, baseline, self._former_patchers(patch.key.ref, target)
-                    await asyncio.sleep(0)
-                    write = await offload(_size(patch.raw, target), apply_patch, *arguments)
-                    writes += [write] if write else []
-                    baseline = None if write else Baseline(digest, digest, target)  # a write may succeed only in part
-                kept[patch.key] = baseline
-        self._state.patches = {key: baseline for key, baseline in kept.items() if baseline}
-        return frozenset(kept), writes
 
     async def repairs(self, responses: Responses, newest: Iterable[DesiredChild]) -> dict[Claim, Child]:
         """For children on an older revision that somebody has changed. One that would be recreated waits its turn."""
@@ -175,23 +150,6 @@ class Comparison:
             if child.write and child.write.drifted_field
         )
         return {claim_of(child.desired): child for child in drifted}
-
-    def _former_patchers(self, ref: ResourceRef, target: Stored) -> list[str]:
-        """The field managers of this controller's parents that are gone."""
-        observed = self._observed
-        tables = map(self._reader.table, observed.definition.parents) if target.patchers else ()
-        is_unsure = any(not isinstance(table, Table) or table.watched_namespaces for table in tables)
-        is_open_to_all = any(rule.cluster_scope for rule in observed.definition.patches if rule.ref == ref)
-        if is_unsure and (is_open_to_all or target.namespace != observed.parent.namespace):
-            return []  # the parent may be in a namespace that is not watched
-        prefix = f"{observed.definition.cleanup_finalizer}/"
-        others = (name for name in target.patchers if name.startswith(prefix) and name != prefix + observed.parent.uid)
-        return [name for name in others if not self._reader.exists(name.removeprefix(prefix))]
-
-    def _current(self, key: Key) -> Stored | None:
-        """The object of that name as it is now, which is after the hook's call. It is never a reason to destroy."""
-        table = self._reader.table(key.ref)
-        return table.get(key.namespace, key.name) if isinstance(table, Table) else None
 
     def _without_decoding(self, desired: DesiredChild, current: Stored | None) -> tuple[Child, bool]:
         """The child, and whether that is all there is to say of it."""
@@ -213,7 +171,7 @@ class Comparison:
             ), True
         child = Child(desired, live, ChildState.SETTLED, awaits_consumer=key in self._observed.awaiting_consumer)
         if live.group != desired.group and self._changes_hook(live.group, desired.group):
-            return _move(child, live), True
+            return move_to_its_hook(child, live), True
         if not desired.marks.are_on(live):
             child.mark = edit_metadata(Verb.MARK, desired.resource, live, desired.marks.as_patch(live))
         if desired.token:
@@ -242,7 +200,10 @@ class Comparison:
         await asyncio.sleep(0)  # a child may need no request, and the next one follows at once
         is_foreign = child.state is ChildState.FOREIGN
         try:
-            await (self._claim_name(child) if is_foreign else self._diff(child))
+            if is_foreign:
+                await Takeover(self._observed, self._reader, self.report).claim_name(child)
+            else:
+                await self._diff(child)
         except ApiError as error:
             child.state = ChildState.FOREIGN if is_foreign else ChildState.DIFFERS
             if error.outdated:
@@ -322,81 +283,6 @@ class Comparison:
                     raise
                 result = None
 
-    async def _claim_name(self, child: Child) -> None:
-        """For a desired name that an object has which was not observed as a child."""
-        desired, holder, ownership, report = child.desired, child.live, self._observed.ownership, self.report
-        assert holder
-        resource, (ref, namespace, name) = desired.resource, desired.key
-        self._reader.follow(Selection(ref, namespace, frozenset([name]), interest=Interest.METADATA))
-        if holder.deleting:
-            report.waits.append(Wait(desired.title, "its name is taken by an object that is being deleted"))
-        elif holder.uid != self._observed.part and await self._take_over(child):
-            return
-        elif not ownership.would_have(resource, holder):
-            hint = ""
-            if ref.cluster and names.PARENT_UID in holder.labels:
-                hint = f"; if it is this parent's from before, remove its label {names.PARENT_UID}"
-            message = f"{desired.title} exists and is not this parent's, so it is left alone{hint}"
-            report.problems.append(ClusterError(message))
-        elif holder.group or not desired.group or not ownership.owns(resource, holder):
-            report.conflicts.append(desired.title)  # it came after the observation
-        elif whole := await self._reread(child):  # it was a plain child, until its kind moved into this group
-            _move(child, whole)
-
-    async def _take_over(self, child: Child) -> bool:
-        """False when the object that has its name may not be taken over."""
-        desired, holder, ownership = child.desired, child.live, self._observed.ownership
-        assert holder
-        resource = desired.resource
-        is_by_rule = ownership.takes_over(resource, desired.rule, holder)
-        is_restored = lost_its_parent(ownership, resource, holder, self._reader.exists)
-        if not (is_by_rule or is_restored):
-            return False
-        is_taken_back = is_restored or names.TRACKED_BY in holder.annotations
-        child.is_unshown = is_taken_back and not self._observed.parent.deleting  # a deleted parent takes nothing
-        whole = await self._reread(child)
-        if whole is None:
-            return True
-        manager = self._observed.definition.defaults.field_manager
-        if not (is_by_rule or was_a_child(ownership, resource, whole, manager)):
-            child.is_unshown = False
-            return False
-        marks = marks_until_shown(desired, whole)
-        labels = desired.manifest()["metadata"].get("labels") if ownership.selector else None
-        child.state, adoption = ChildState.DIFFERS, ownership.adopt(resource, whole, marks, labels)
-        if is_taken_back:
-            child.mark = adoption  # it was a child already, so no group or rollout holds this back
-        else:
-            child.write = adoption
-        self.report.waits.append(Wait(desired.title, "once it is taken over, the next sync may update it"))
-        return True
-
-    async def _reread(self, child: Child) -> Stored | None:
-        """The live object with its body. None, and a conflict, when it has changed meanwhile."""
-        whole = await self._reader.reread(child.desired.resource, *child.desired.key[1:])
-        if whole and child.live and whole.version == child.live.version:
-            return whole
-        self.report.conflicts.append(child.desired.title)
-        return None
-
-    async def _fetch_targets(self, patches: Iterable[Patch]) -> None:
-        lacking: dict[Resource, list[Stored]] = {}
-        for patch in patches:
-            ref, namespace, name = patch.key
-            self._reader.follow(Selection(ref, namespace, frozenset([name]), interest=Interest.PATCHES))
-            if (target := self._current(patch.key)) and target.body is None:
-                lacking.setdefault(patch.resource, []).append(target)
-        for resource, targets in lacking.items():
-            await self._reader.fetch_bodies(resource, targets)
-
-
-def _move(child: Child, live: Stored) -> Child:
-    """Gives the child to the hook that asks for it. What that hook answers counts once it has been shown the child."""
-    marks = marks_until_shown(child.desired, live)
-    child.state, child.is_unshown = ChildState.DIFFERS, True
-    child.mark = edit_metadata(Verb.MARK, child.desired.resource, live, marks.as_patch(live))
-    return child
-
 
 def _unshown(observed: Observed, groups: Mapping[str, Group]) -> str:
     """About a child whose hook has answered without seeing it, and sees it in the next sync."""
@@ -406,10 +292,6 @@ def _unshown(observed: Observed, groups: Mapping[str, Group]) -> str:
         if not stays_in_its_group(child, groups, silent_groups(observed, groups)):
             return f"{child.desired.title} is moving to a hook that has not seen it yet"
     return ""
-
-
-def _size(desired: bytes, live: Stored | None) -> int:
-    return len(desired) + (len(live.body) if live and live.body else 0)
 
 
 def _next_step(dry_runs: DryRuns, result: Stored | None) -> Action | DiffResult:

@@ -92,7 +92,7 @@ class _Search:
                 resolved = [rule.resolve(resource, home, lambda expression: expression.evaluate(parent=parent))]
             else:
                 resolved = [
-                    rule.resolve(resource, home, partial(_lead, parent, source, view), source.namespace)
+                    rule.resolve(resource, home, partial(_follow_value, parent, source, view), source.namespace)
                     for source, view in sources
                 ]
             found = [self._select(parent, rule, table, each) for each in dict.fromkeys(resolved) if each]
@@ -112,7 +112,7 @@ class _Search:
         lens, viewed = rule.lens, []
         for stored in objects:
             view = lens.view(stored) if lens else None
-            suffices = view is not None and view.projection is not None and view.leads is not None
+            suffices = view is not None and view.projection is not None and view.follow_values is not None
             if suffices or self._lookup.has_body(table.resource, stored):
                 viewed.append((stored, view))
         return viewed
@@ -178,7 +178,7 @@ def _missing(resolved: Iterable[Resolved | None], objects: list[Stored]) -> tupl
     return tuple(full_name(*each) for each in sorted(asked - found))
 
 
-def _lead(parent: Json, source: Stored, view: View | None, expression: Expression) -> Any:
-    if view and view.leads is not None:
-        return view.leads[expression.text]
+def _follow_value(parent: Json, source: Stored, view: View | None, expression: Expression) -> Any:
+    if view and view.follow_values is not None:
+        return view.follow_values[expression.text]
     return expression.evaluate(parent=parent, source=source.decoded())

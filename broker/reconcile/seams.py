@@ -14,7 +14,7 @@ from broker.model.actions import Action
 from broker.model.approval import Approved
 from broker.model.clusters import RemoteView
 from broker.model.health import Health
-from broker.model.keys import Resource, ResourceRef
+from broker.model.keys import Key, Resource, ResourceRef
 from broker.model.stored import Stored
 from broker.model.table import Absence, Table, Unknown
 from broker.plan.gate import DeleteBudget
@@ -127,3 +127,9 @@ class Context(NamedTuple):
     caller: Caller
     asks_waiting_groups: bool = False  # on files, where no dependency ever becomes ready
     encode: Callable[[Json], Awaitable[bytes]] | None = None  # in place of `canonical`, to wait for memory first
+
+
+def current_object(reader: Reader, key: Key) -> Stored | None:
+    """The object of that name as it is now, which is after the hook's call. It is never a reason to destroy."""
+    table = reader.table(key.ref)
+    return table.get(key.namespace, key.name) if isinstance(table, Table) else None

@@ -1,0 +1,77 @@
+"""Each desired patch beside its target."""
+
+import asyncio
+from collections.abc import Iterable, Sequence
+
+from broker.definition.selections import Interest, Selection
+from broker.model.actions import Action
+from broker.model.keys import Key, Resource, ResourceRef
+from broker.model.record import StageReport, Wait
+from broker.model.stored import Stored
+from broker.model.table import Table
+from broker.plan.diff import (
+    Baseline,
+    size_of_pair,
+)
+from broker.plan.patches import Patch, apply_patch
+from broker.reconcile.observed import Observed
+from broker.reconcile.seams import Reader, current_object
+from broker.reconcile.state import ParentState
+from broker.util.offload import offload
+
+
+class PatchComparison:
+    def __init__(self, observed: Observed, reader: Reader, state: ParentState, report: StageReport) -> None:
+        self._observed = observed
+        self._reader = reader
+        self._state = state
+        self._report = report
+
+    async def writes(self, patches: Sequence[Patch]) -> tuple[frozenset[Key], list[Action]]:
+        """The targets that exist, and the writes for those that lack their patch."""
+        await self._fetch_targets(patches)
+        manager, writes, kept = self._observed.ownership.patch_manager, [], dict[Key, Baseline | None]()
+        for patch in patches:
+            target, title = current_object(self._reader, patch.key), patch.resource.describe(*patch.key[1:])
+            if target is None and patch.key in self._observed.patched:
+                self._report.conflicts.append(title)
+                kept[patch.key] = None
+            elif target is None or patch.uid not in (None, "", target.uid):
+                if not patch.uid:
+                    self._report.waits.append(Wait(f"patch {title}", "it does not exist yet"))
+            else:
+                baseline, digest = self._state.patches.get(patch.key), hash(patch.raw)
+                baseline = baseline if baseline and baseline.stored.uid == target.uid else None
+                if target.body is None:
+                    self._report.conflicts.append(title)
+                elif not (baseline and (baseline.digest, baseline.stored.version) == (digest, target.version)):
+                    arguments = patch, target, manager, baseline, self._former_patchers(patch.key.ref, target)
+                    await asyncio.sleep(0)
+                    write = await offload(size_of_pair(patch.raw, target), apply_patch, *arguments)
+                    writes += [write] if write else []
+                    baseline = None if write else Baseline(digest, digest, target)  # a write may succeed only in part
+                kept[patch.key] = baseline
+        self._state.patches = {key: baseline for key, baseline in kept.items() if baseline}
+        return frozenset(kept), writes
+
+    def _former_patchers(self, ref: ResourceRef, target: Stored) -> list[str]:
+        """The field managers of this controller's parents that are gone."""
+        observed = self._observed
+        tables = map(self._reader.table, observed.definition.parents) if target.patchers else ()
+        is_unsure = any(not isinstance(table, Table) or table.watched_namespaces for table in tables)
+        is_open_to_all = any(rule.cluster_scope for rule in observed.definition.patches if rule.ref == ref)
+        if is_unsure and (is_open_to_all or target.namespace != observed.parent.namespace):
+            return []  # the parent may be in a namespace that is not watched
+        prefix = f"{observed.definition.cleanup_finalizer}/"
+        others = (name for name in target.patchers if name.startswith(prefix) and name != prefix + observed.parent.uid)
+        return [name for name in others if not self._reader.exists(name.removeprefix(prefix))]
+
+    async def _fetch_targets(self, patches: Iterable[Patch]) -> None:
+        lacking: dict[Resource, list[Stored]] = {}
+        for patch in patches:
+            ref, namespace, name = patch.key
+            self._reader.follow(Selection(ref, namespace, frozenset([name]), interest=Interest.PATCHES))
+            if (target := current_object(self._reader, patch.key)) and target.body is None:
+                lacking.setdefault(patch.resource, []).append(target)
+        for resource, targets in lacking.items():
+            await self._reader.fetch_bodies(resource, targets)
