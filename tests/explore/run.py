@@ -242,9 +242,11 @@ class Run:
         unserved = {MISSING, *([OLD_GADGET] if self.world.gadgets_retired else ())}
         if not all(map(broker.home.is_watching, {design.parent_kind, *design.rules} - unserved)):
             return "a watch is missing"
-        if self.features & {"remote-group", "remote-related"} and not broker.remote.is_watching(CONFIG_MAP):
-            return "a remote watch is missing"
         parent = self.live_parent
+        # A remote watch opens only when a sync needs it.
+        needs_remote = parent and not self.is_paused and self.features & {"remote-group", "remote-related"}
+        if needs_remote and not broker.remote.is_watching(CONFIG_MAP):
+            return "a remote watch is missing"
         if parent and self.propagation:
             by_kubernetes = {"orphan", "foregroundDeletion"} & set(parent["metadata"].get("finalizers", ()))
             if by_kubernetes or not self.holds.keys() - {"deselect"}:
