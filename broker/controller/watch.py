@@ -32,7 +32,8 @@ class Watch:
         self._on_availability = on_availability
         self._index = SelectionIndex()
         self._orphans = SelectionIndex()  # apart, since most events are of objects that have an owner
-        self.followers: dict[Selection, set[WorkItem]] = {}
+        # Most selections have one follower, and a set takes four times the memory of a tuple.
+        self.followers: dict[Selection, tuple[WorkItem] | set[WorkItem]] = {}
         self.waiters: set[WorkItem] = set()
         self.pinned = False  # it stays open with no followers
         self.store = cluster.watch(ref, self)
@@ -41,14 +42,20 @@ class Watch:
         self._cluster.unwatch(self.store.ref, self)
 
     def follow(self, selection: Selection, work: WorkItem) -> None:
-        if selection not in self.followers:
-            self.followers[selection] = set()
+        followers = self.followers.get(selection)
+        if followers is None:
+            self.followers[selection] = (work,)
             self._index_of(selection).add(selection)
-        self.followers[selection].add(work)
+        elif isinstance(followers, set):
+            followers.add(work)
+        else:
+            self.followers[selection] = {*followers, work}
 
     def unfollow(self, selection: Selection, work: WorkItem) -> None:
-        self.followers[selection].remove(work)
-        if not self.followers[selection]:
+        followers = self.followers[selection]
+        if isinstance(followers, set) and len(followers) > 1:
+            followers.remove(work)
+        else:
             del self.followers[selection]
             self._index_of(selection).remove(selection)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
+from sys import intern
 from typing import Any, NamedTuple
 
 from msgspec import UNSET
@@ -152,7 +153,7 @@ def _compile_rule(spec: rules.RelatedRule, dialect: Dialect, place: str, cluster
     follow = compile_related(spec.follow, dialect, f"{place}.follow", cluster, depth + 1)
     follow_expressions = tuple(item.text for rule in follow for item in rule.expressions)
     return RelatedRule(
-        place=place,
+        place=intern(place),
         dialect=dialect,
         ref=resource_ref(spec, place).at(cluster),
         names=names,

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
@@ -23,13 +24,15 @@ _PLURAL = re.compile(_LABEL)
 _PATH = re.compile(r"\w[-\w/:]*(\.[-\w/:]+)*")
 _LONGEST_PATH = 500
 
+_shared_ref = lru_cache(maxsize=256)(ResourceRef)  # each parent keeps the rules that its related hook gave
+
 
 def resource_ref(spec: rules.ResourceRule, place: str) -> ResourceRef:
     if not _API_VERSION.fullmatch(spec.api_version):
         raise DefinitionError(f"{place}.apiVersion: {spec.api_version[:80]!r} is not like v1 or apps/v1")
     if not _PLURAL.fullmatch(spec.resource):
         raise DefinitionError(f"{place}.resource: {spec.resource[:80]!r} is not a lowercase plural, such as pods")
-    return ResourceRef(spec.api_version, spec.resource)
+    return _shared_ref(spec.api_version, spec.resource)
 
 
 class ParentRule(NamedTuple):

@@ -12,6 +12,7 @@ from broker.model.table import Table
 
 # A selector may come from a parent, so how deep it makes the index is bounded.
 _MOST_TRAITS = 16
+_NO_BRANCHES: dict[Hashable, "SelectionIndex"] = {}  # shared by the leaves, of which each parent has some
 
 
 class Interest(StrEnum):
@@ -102,17 +103,18 @@ class SelectionIndex:
     __slots__ = ("_branches", "_selections")
 
     def __init__(self) -> None:
-        self._branches: dict[Hashable, SelectionIndex] = {}
-        self._selections: list[Selection] = []
+        self._branches = _NO_BRANCHES
+        self._selections: tuple[Selection, ...] = ()
 
     def add(self, selection: Selection) -> None:
         for path in _paths(selection):
             node = self
             for trait in path:
                 if trait not in node._branches:
+                    node._branches = node._branches or {}
                     node._branches[trait] = SelectionIndex()
                 node = node._branches[trait]
-            node._selections.append(selection)
+            node._selections += (selection,)
 
     def remove(self, selection: Selection) -> None:
         for path in _paths(selection):
@@ -132,7 +134,8 @@ class SelectionIndex:
 
     def _remove_at(self, path: list[Hashable], selection: Selection) -> None:
         if not path:
-            self._selections.remove(selection)
+            position = self._selections.index(selection)
+            self._selections = self._selections[:position] + self._selections[position + 1 :]
             return
         branch = self._branches[path[0]]
         branch._remove_at(path[1:], selection)

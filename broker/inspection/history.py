@@ -1,9 +1,10 @@
 """The recent syncs of each parent. Those that wrote or failed outlive the rest, and all details share one budget."""
 
 from collections import Counter, OrderedDict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import msgspec
@@ -21,6 +22,7 @@ from broker.util.jsontext import Json
 SYNCS_KEPT = 8
 DETAIL_BYTES = 4 * 1024 * 1024
 _OVERHEAD_BYTES = 600
+_NONE: Mapping[str, Any] = {}  # most parents have no clusters or groups, and an empty dict is not free
 
 
 class _Head(msgspec.Struct, array_like=True, gc=False):
@@ -39,10 +41,10 @@ class LastSync(NamedTuple):
     """What the last sync of a parent, or of one part, saw. The objects are the stores' own."""
 
     observed: bool  # otherwise no sync has got as far, and the lists say nothing
-    related: list[Found]
-    children: list[tuple[Resource, Stored]]
-    clusters: dict[str, bool]
-    groups: dict[str, Json]
+    related: Sequence[Found]
+    children: Sequence[tuple[Resource, Stored]]
+    clusters: Mapping[str, bool]
+    groups: Mapping[str, Json]
     next_try: float | None
     packed: bytes
 
@@ -127,7 +129,13 @@ class History:
             seen = record if record.observed or before is None else before
             children = _with_created(record) if seen is record else seen.children
             past.last_syncs[part] = LastSync(
-                seen.observed, seen.related, children, seen.clusters, seen.groups, record.next_try, packed
+                observed=seen.observed,
+                related=tuple(seen.related),
+                children=tuple(children),
+                clusters=seen.clusters or _NONE,
+                groups=seen.groups or _NONE,
+                next_try=record.next_try,
+                packed=packed,
             )
         if not part:
             past.waits = bool(record.waits)
