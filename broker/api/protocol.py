@@ -74,6 +74,7 @@ class MapAnswer(Feedback):
 
 class RelatedAnswer(Model):
     related_resources: Annotated[list[RelatedRule] | None, doc("The rules that select related objects.")] = None
+    error: Annotated[AnswerError | None, doc("Says that the hook cannot say which rules apply.")] = None
 
 
 class AdmissionAnswer(Model, kw_only=True):

@@ -24,6 +24,7 @@ from broker.reconcile.requests import HookRequest, ParentView, sync_request
 from broker.reconcile.responses import (
     Response,
     Responses,
+    as_declared,
     as_response,
     cluster_obstacle,
     read_children,
@@ -125,7 +126,10 @@ class _Hooks:
         assert hook
         is_customize = hook.role == "customize"
         request = {"parent": parent if is_customize else without(parent, "status")}
-        specs = (await self._call(hook, request, RelatedAnswer)).related_resources or []
+        answer = await self._call(hook, request, RelatedAnswer)
+        if answer.error:
+            raise as_declared(answer.error)
+        specs = answer.related_resources or []
         try:
             rules = compile_related(specs[: limit + 1], Dialect((hook.role, hook.version)), "relatedResources")
         except DefinitionError as error:

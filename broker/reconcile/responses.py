@@ -62,11 +62,15 @@ class Outcome(NamedTuple):
     health: Health | None = None  # None: the conditions that say it stay as they are
 
 
+def as_declared(error: protocol.AnswerError) -> DeclaredError:
+    return DeclaredError(error.reason or "HookError", error.message or "", bool(error.permanent))
+
+
 def as_response(answer: protocol.Feedback, place: str) -> Response:
     response = Response()
     response.place, response.children = _children_of(answer, place)
-    if error := answer.error:
-        response.error = DeclaredError(error.reason or "HookError", error.message or "", bool(error.permanent))
+    if answer.error:
+        response.error = as_declared(answer.error)
     if isinstance(answer, protocol.StatusAnswer):
         response.status = answer.status
     if isinstance(answer, protocol.GroupAnswer):

@@ -97,7 +97,7 @@ class Controller(HookApp, Generic[P]):
                 children, groups = split_children(returned, call.children.raw)
                 call.answer |= {self._children_field: children} | ({"groups": groups} if groups else {})
             except DeclaredError as error:
-                call.answer["error"] = {"reason": error.reason, "message": str(error), "permanent": error.permanent}
+                call.answer["error"] = error.as_json()
             answer: Json = as_json(call.answer)
             return answer
 
@@ -139,10 +139,10 @@ class _ParentController(Controller[P], Generic[P, C]):
 
         async def handler(request: Json, _: bool) -> Json:
             try:
-                parent = self._parent_kind(request).read(parent_in(request))
-            except DeclaredError:  # this answer has no place for the error, and sync is about to report it
-                return {"relatedResources": []}
-            return {"relatedResources": [as_json(rule.as_json()) for rule in as_rules(await invoke(function, parent))]}
+                rules = await invoke(function, self._parent_kind(request).read(parent_in(request)))
+            except DeclaredError as error:
+                return {"error": error.as_json()}
+            return {"relatedResources": [as_json(rule.as_json()) for rule in as_rules(rules)]}
 
         self._add_hook("related", handler)
         return function

@@ -12,6 +12,9 @@ class DeclaredError(Exception):
         super().__init__(message)
         self.reason = reason
 
+    def as_json(self) -> dict[str, object]:
+        return {"reason": self.reason, "message": str(self), "permanent": self.permanent}
+
 
 class TemporaryError(DeclaredError):
     """The broker tries again with backoff."""
