@@ -62,7 +62,9 @@ def diff_child(writes: ChildWrites, baseline: Baseline | None, recreating: bool)
     is_new = writes.answer_changed or (writes.nulls_changed and not recreating)
     if is_new or (baseline and baseline.diff is Diff.SAME and baseline.digest != writes.digest):
         if recreating and writes.is_server_side:
-            yield writes.trial_update()  # fails on an unknown field, as the create would once the child is gone
+            updated = yield writes.trial_update()  # fails on an unknown field, as the create would after the delete
+            if updated is not None and writes.comparable(updated) == writes.live_content:
+                return DiffResult(Diff.SAME)  # only the spelling is new, as after a response that echoed the child
         return DiffResult(Diff.DIFFERS)
     if baseline and baseline.digest == writes.digest:
         drift = first_difference(writes.asked, writes.comparable(baseline.stored.decoded()), writes.live_content)
