@@ -53,7 +53,7 @@ class Object(Model):
     spec: Any = {}
     status: Any = {}
     _raw: Json = PrivateAttr(default_factory=dict)
-    _ready_when: str | None = None
+    _rule: Json = PrivateAttr(default_factory=dict)  # of a child
 
     def __init_subclass__(
         cls, *, api_version: str = "", kind: str = "", plural: str = "", namespaced: bool = True
@@ -84,7 +84,7 @@ class Object(Model):
         return with_metadata(manifest, namespace=namespace, labels=dict(labels or {}), annotations=annotations)
 
     @classmethod
-    def read(cls, raw: Json, *, ready_when: str | None = None) -> Self:
+    def read(cls, raw: Json, *, rule: Json | None = None) -> Self:
         """Raises a PermanentError that names the fields which the model refuses."""
         parts = {part: raw.get(part) or {} for part in ("metadata", "spec", "status")}
         try:
@@ -94,7 +94,7 @@ class Object(Model):
             fields = "; ".join(f"{_path(problem['loc'])}{problem['msg']}" for problem in problems[:10])
             reason = "InvalidSpec" if problems[0]["loc"][:1] == ("spec",) else "InvalidObject"
             raise PermanentError(f"{cls.kind} {dig(raw, 'metadata', 'name')}: {fields}", reason=reason) from None
-        obj._raw, obj._ready_when = raw, ready_when
+        obj._raw, obj._rule = raw, rule or {}
         return obj
 
     @property
@@ -130,7 +130,7 @@ class Object(Model):
         resource = Resource(
             ResourceRef(self.api_version, self.plural), self.kind, self.namespaced, "status" in self.raw
         )
-        ready_when = Expression(self._ready_when, "readyWhen", "object") if self._ready_when else None
+        ready_when = Expression(text, "readyWhen", "object") if (text := self._rule.get("readyWhen")) else None
         return readiness.lagging(resource, self.raw) or readiness.unready(resource, self.raw, ready_when)
 
     def condition(self, type: str) -> Condition | None:
@@ -141,11 +141,20 @@ class Object(Model):
         """The manifest that leaves this child as it is: what the hook last asked for."""
         asked = last_applied(self.raw) or applied_fields(self.raw, names.CHILD_MANAGER) or self.raw
         kept = comparable(asked, parent_uid="")  # the broker takes its own owner reference out
-        if self.kind == "Secret":  # the broker records a Secret's keys, and not its values
+        if self.kind == "Secret" and kept.get("data"):  # the broker records a Secret's keys, and not its values
             values = self.raw.get("data") or {}
-            kept["data"] = {key: values[key] for key in kept.get("data") or () if key in values}
+            kept["data"] = {key: values[key] for key in kept["data"] if key in values}
+        if self._is_retained_by_response:  # the mark is written even if the response that asked for it is not
+            kept["metadata"].setdefault("annotations", {})[names.DELETION_POLICY] = "Retain"
         identity = {"apiVersion": self.api_version, "kind": self.kind}
         return with_metadata(identity | kept, name=self.name, namespace=self.namespace)
+
+    @property
+    def _is_retained_by_response(self) -> bool:
+        marks, method = self.metadata.annotations, dig(self._rule, "updateStrategy", "method")
+        may_ask = names.RUN_ONCE not in marks and method not in ("Recreate", "RollingRecreate")
+        has_other_cause = names.HOLDS in marks or self._rule.get("deletionPolicy") == "Retain"
+        return names.RETAIN in marks and may_ask and not has_other_cause
 
 
 class CustomResource(Object):

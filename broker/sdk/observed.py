@@ -55,7 +55,7 @@ class Objects:
         rules = (
             rule for rule in self._rules if (rule["apiVersion"], rule["resource"]) == (kind.api_version, kind.plural)
         )
-        return kind.read(raw, ready_when=next(rules, {}).get("readyWhen"))
+        return kind.read(raw, rule=next(rules, None))
 
 
 @dataclass(frozen=True)

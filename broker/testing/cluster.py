@@ -195,9 +195,7 @@ class Cluster(ABC):
     def _read(self, kind: Kind, resource: Resource, obj: Json) -> Object:
         rules = (rule for controller in self.project.controllers for rule in child_rules({"controller": controller}))
         own = (rule for rule in rules if ResourceRef(rule["apiVersion"], rule["resource"]) == resource.ref)
-        return (_untyped(resource) if isinstance(kind, str) else kind).read(
-            obj, ready_when=next(own, {}).get("readyWhen")
-        )
+        return (_untyped(resource) if isinstance(kind, str) else kind).read(obj, rule=next(own, None))
 
 
 class _InProcess(httpx.BaseTransport):

@@ -1,0 +1,83 @@
+"""What the SDK answers on a hook's behalf destroys nothing that the hook's author did not give up."""
+
+import pytest
+from fastapi.testclient import TestClient
+
+from broker import sdk
+from broker.model import names
+from broker.sdk.kinds import ConfigMap, Job, Secret
+from tests.support.kinds import CONFIG_MAP, JOB, PARENT, SECRET, pod_spec, uid
+
+STRATEGIES = ["dynamic-apply", "server-side-apply"]
+
+
+class Parent(sdk.Object, api_version=PARENT.api_version): ...
+
+
+def served(app, path):
+    return lambda call: TestClient(app).post(path, content=call.raw).raise_for_status().json()
+
+
+def keeping(lab, kind, rule, strategy):
+    """A controller whose hook returns the spec's `children`, or keeps the one named a while the spec says `keep`."""
+    app = sdk.CompositeController(Parent)
+    app.sync(lambda parent, call: call.keep(kind, "a") if parent.spec.get("keep") else parent.spec["children"])
+    return lab.composite(served(app, "/sync"), version="v2", applyStrategy=strategy, children=[rule])
+
+
+def test_a_parent_that_an_earlier_version_of_the_hook_refused_keeps_its_related_objects(lab, kube):
+    class SmallSpec(sdk.Model):
+        size: int = 1
+
+    class Earlier(Parent):
+        spec: SmallSpec
+
+    def hook_for(kind):
+        app = sdk.CompositeController(kind)
+        app.related(lambda _: [Secret])
+        app.sync(lambda _, call: [ConfigMap.new(key.split("/")[1]) for key in call.related.raw.get(SECRET.key, ())])
+        return {name: served(app, f"/{name}") for name in ("sync", "related")}
+
+    kube.create(SECRET("a"))
+    controller = lab.composite(**hook_for(Earlier), version="v2")
+    parent, child = controller.parent(), kube.wait_for(CONFIG_MAP, "a")
+    parent.edit(size="large")
+    parent.wait_event("spec.size", reason="InvalidSpec")
+
+    for name, answer in hook_for(Parent).items():
+        controller.hooks[name].answer = answer
+    kube.label(CONFIG_MAP, "a", {"touched": "yes"})
+    parent.wait_call(lambda call: call.children(CONFIG_MAP)[f"{lab.name}/a"]["metadata"]["labels"]["touched"])
+    parent.sync_again()
+    assert uid(kube.get(CONFIG_MAP, "a")) == uid(child)
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize("method", ["OnDelete", "InPlace"])
+def test_keep_does_not_end_the_protection_that_an_unwritten_response_asked_for(lab, kube, method, strategy):
+    parent = keeping(lab, ConfigMap, CONFIG_MAP.rule(method), strategy).parent(
+        children=[CONFIG_MAP("a", immutable=True, data={"k": "1"})]
+    )
+    kube.wait_for(CONFIG_MAP, "a")
+    retained = {names.DELETION_POLICY: "Retain"}
+    parent.edit(children=[CONFIG_MAP("a", immutable=True, data={"k": "2"}, annotations=retained)])
+    kube.wait_for(CONFIG_MAP, "a", lambda child: child["metadata"]["annotations"][names.RETAIN])
+    parent.edit(keep=True)
+    parent.settle()
+    parent.edit(keep=False, children=[])
+    parent.sync_again()
+    assert kube.find(CONFIG_MAP, "a")
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize("kind", [Job, Secret])
+def test_to_keep_a_child_and_then_ask_for_it_as_before_does_not_recreate_it(lab, kube, kind, strategy):
+    pod = pod_spec(resources={"limits": {"cpu": "1000m"}}) | {"restartPolicy": "Never"}
+    wanted = JOB("a", spec={"template": {"spec": pod}}) if kind is Job else SECRET("a")
+    stored = kube.kind_of(wanted)
+    parent = keeping(lab, kind, stored.rule("Recreate"), strategy).parent(children=[wanted])
+    child = kube.wait_for(stored, "a")
+    for keep in (True, False):
+        parent.edit(keep=keep)
+        parent.settle()
+        assert uid(kube.get(stored, "a")) == uid(child)
