@@ -131,7 +131,8 @@ class LiveCluster(Cluster):
             self._patch(resource, obj, {"spec": {_DEADLINES[resource.kind]: 1}}, "")
 
         def has_got_there() -> bool:
-            live = self._client.read(obj) or obj
+            if not (live := self._client.read(obj)):
+                return True  # a hook may drop a Job as soon as it has ended
             if ready:
                 self._start_pods_of(live)
                 return not (lagging(resource, live) or unready(resource, live, None))
