@@ -24,6 +24,7 @@ from broker.util.jsontext import Json, dig
 _TYPE = "hookbroker.io/chart-release.v1"
 _KEY = "release"
 _SECRET_BYTES = 2**20
+_INSTALL = ("pre-install", "post-install")
 
 
 class Release(msgspec.Struct, kw_only=True):
@@ -111,7 +112,7 @@ def fill(
             *release.resources,
             *(hook for event in _events(release) for hook in hooks_for(event, release.objects)),
         ]
-        left = _left_by_install(previous) if previous and trusted else _lasting(("pre-install", "post-install"), live)
+        left = _left_by_install(previous, live) if previous and trusted else _lasting(_INSTALL, live)
         release.installed = without_those(left, active)
 
 
@@ -129,8 +130,11 @@ def _lasting(events: Iterable[str], objects: list[Json]) -> list[Json]:
     return [obj for obj in objects if installs & {*events_of(obj)} and not (runs(obj) or goes_after_success(obj))]
 
 
-def _left_by_install(previous: Release) -> list[Json]:
-    return [*previous.installed, *_lasting(_events(previous), previous.objects)]
+def _left_by_install(previous: Release, live: list[Json]) -> list[Json]:
+    """An install hook that is an upgrade hook too is in `objects` until a revision no longer renders it."""
+    left = [*previous.installed, *_lasting(_events(previous), previous.objects)]
+    absent = without_those(previous.objects, live)
+    return [*left, *without_those(_lasting(_INSTALL, previous.objects), [*left, *absent])]
 
 
 def _configuration(release: Release, generated: Iterable[str]) -> list[Json]:

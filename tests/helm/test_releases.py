@@ -159,3 +159,17 @@ def test_an_edit_during_the_install_skips_no_install_hook(cluster):
     cluster.make_ready(Job, "hello-migrate")
     cluster.make_ready(Deployment, "hello")
     assert cluster.names(Job) == ["hello-announce", "hello-migrate"]
+
+
+@pytest.mark.parametrize("cluster", ["live"], indirect=True)
+def test_what_a_hook_of_both_install_and_upgrade_left_outlasts_the_revisions_that_render_it(cluster):
+    hook = ConfigMap.new("both", annotations={"helm.sh/hook": "pre-install,pre-upgrade"})
+    cluster.apply(cluster.project.module.ChartShop.new("hello", spec={"extraObjects": [hook]}))
+    for kind, name in ((Job, "hello-schema"), (Job, "hello-migrate"), (Deployment, "hello"), (Job, "hello-announce")):
+        cluster.make_ready(kind, name)
+    installed = cluster.get(ConfigMap, "both").uid
+    for spec in ({"database": {"host": "other"}}, {"extraObjects": []}):
+        cluster.edit(SHOP, "hello", spec=spec)
+        cluster.make_ready(Job, "hello-migrate")
+        cluster.make_ready(Deployment, "hello")
+    assert cluster.get(ConfigMap, "both").uid == installed
