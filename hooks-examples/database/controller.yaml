@@ -17,6 +17,8 @@ spec:
     resource: deployments
     ignoreFields: [spec.replicas]
     updateStrategy: {method: InPlace}
+  relatedResources:
+  - {apiVersion: v1, resource: secrets, namesFrom: parent.metadata.name}
   hooks:
     sync:
       version: v2

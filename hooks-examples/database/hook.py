@@ -26,7 +26,8 @@ class Database(sdk.CustomResource, api_version="examples.hookbroker.io/v1"):
 
 
 children: sdk.Rules = [Secret, Job, sdk.Rule(Deployment, ignore_fields=["spec.replicas"])]  # an autoscaler's field
-app = sdk.CompositeController(Database, children=children)
+related = [sdk.Rule(Secret, names_from="parent.metadata.name")]  # shows the Secret also once it is no child
+app = sdk.CompositeController(Database, children=children, related=related)
 
 
 @app.sync
@@ -55,7 +56,12 @@ def sync(db: Database, call: sdk.SyncCall) -> sdk.Children:
 
 @app.finalize
 def finalize(db: Database, call: sdk.SyncCall) -> None:
-    if not call.children and not call.dry_run and (instance := cloud.find(db.uid)):  # the app goes first
+    if call.children or call.dry_run or not (instance := cloud.find(db.uid)):  # the app goes first
+        return
+    # After --cascade=orphan there are no children either, but the app still runs.
+    if (secret := call.related.first(Secret)) and secret.text("PGHOST") == instance.host:
+        call.event("InstanceKept", f"the orphaned app still uses {instance.host}", warning=True)
+    else:
         cloud.delete(instance)
 
 

@@ -73,7 +73,14 @@ def test_it_grows_and_refuses_to_shrink_and_leaves_scaling_to_others(cluster, se
     assert cluster.get(Deployment, "orders").spec["replicas"] == 3
 
 
-def test_deleting_it_deletes_the_instance(cluster, service):
+@pytest.mark.parametrize("cascade", ["Background", "Foreground"])
+def test_deleting_it_deletes_the_instance(cluster, service, cascade):
     start(cluster)
-    cluster.delete("Database", "orders")
+    cluster.delete("Database", "orders", cascade=cascade)
     assert (service.instances, cluster.names("Database"), cluster.names(Deployment)) == ({}, [], [])
+
+
+def test_an_app_that_is_orphaned_keeps_its_instance(cluster, service):
+    start(cluster)
+    cluster.delete("Database", "orders", cascade="Orphan")
+    assert (len(service.instances), cluster.names("Database"), cluster.names(Deployment)) == (1, [], ["orders"])

@@ -74,3 +74,15 @@ def test_a_create_that_outlasts_timeouts_and_the_broker_makes_one_instance(clust
         kube.delete(DATABASE, "orders")
     kube.wait_gone(DATABASE, "orders")
     assert (service.creates, service.instances) == (1, {})
+
+
+@pytest.mark.parametrize("cluster", ["live"], indirect=True)
+def test_an_app_that_is_orphaned_while_no_broker_runs_keeps_its_instance(cluster, service):
+    import_module("test_hook").start(cluster)
+    parent = cluster.get("Database", "orders").raw
+    cluster._stop_broker()
+    cluster._client.delete(parent, "Orphan")
+    eventually(lambda: "orphan" not in cluster._client.read(parent)["metadata"]["finalizers"])
+    cluster.restart_broker()
+    cluster.settle()
+    assert (len(service.instances), cluster.names("Database"), cluster.names("Deployment")) == (1, [], ["orders"])
