@@ -48,7 +48,7 @@ class Chart:
         schema = values_schema(self._files)
         return Annotated[dict[str, Any], WithJsonSchema(narrowed(schema, paths) if paths else schema)]
 
-    def sync(self, parent: sdk.Object, call: sdk.SyncCall, values: Any) -> list[sdk.Group]:
+    def sync(self, parent: sdk.Object, call: sdk.SyncCall, values: Any) -> sdk.Children:
         """The parent's children for these values, which are laid over the chart's own."""
         values, stored = as_json(values), stored_release(parent, call)
         digest = sha256(self._digest + canonical([self._kube_version, values])).hexdigest()
@@ -57,19 +57,21 @@ class Chart:
         release = stored if stored and is_stored else self._next(parent, call, stored, bool(trusted), values, digest)
         groups = phases.deploying(parent, release, is_stored=is_stored, wait=self._wait)
         parent.status.checksums = trusted if is_stored else [*trusted, release.checksum]
-        return groups
+        return phases.keeping(parent, groups, _live(parent, call))
 
-    def finalize(self, parent: sdk.Object, call: sdk.SyncCall) -> list[sdk.Group]:
+    def finalize(self, parent: sdk.Object, call: sdk.SyncCall) -> sdk.Children:
         """Runs the delete hooks of the last release that rendered."""
+        live = _live(parent, call)
         if not (release := stored_release(parent, call)):
-            return []
+            return phases.keeping(parent, [], live)
         if release.checksum not in parent.status.checksums:
-            release.objects = []
-        return phases.removing(parent, call, release, _live(parent, call))
+            release.objects, release.generated = [], release.kept_values
+        return phases.keeping(parent, phases.removing(parent, call, release, live), live)
 
     def _next(
         self, parent: sdk.Object, call: sdk.SyncCall, previous: Release | None, trusted: bool, values: Json, digest: str
     ) -> Release:
+        live = _live(parent, call)
         if previous and previous.digest == digest and not previous.uninstalled:  # as after a restore with no status
             release = Release(revision=previous.revision, digest=digest, before=previous.before, after=previous.after)
         else:
@@ -77,8 +79,8 @@ class Chart:
                 previous,
                 digest,
                 revision=max(previous.revision if previous else 0, parent.status.revision) + 1,
-                applied=phases.is_applied(parent, previous) if previous else parent.status.revision > 0,
-                deployed=previous is not None and phases.is_deployed(parent, previous),
+                applied=phases.is_applied(parent, previous, live) if previous else parent.status.revision > 0,
+                deployed=previous is not None and phases.was_deployed(parent, previous),
             )
         # "Kind.group/version" in a request, and "group/version/Kind" to a template.
         served = sorted(key.partition(".")[::2] for key in call.children.raw)
@@ -92,8 +94,9 @@ class Chart:
                     release,
                     renders,
                     previous,
-                    [comparable(obj, parent.uid) for obj in _live(parent, call)],
+                    [comparable(obj, parent.uid) for obj in live],
                     trusted=trusted,
+                    namespace=parent.namespace,
                 )
                 outcome = release.packed()
             except RenderError as error:

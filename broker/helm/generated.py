@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from broker.helm.program import RenderError, is_secret
-from broker.util.jsontext import Json, dig, encode
+from broker.util.jsontext import Json, decode, dig, encode
 
 Place = tuple[str, ...]
 
@@ -73,6 +73,13 @@ def without_checksums(generated: Mapping[str, Generated]) -> dict[str, Generated
 def has_generated(obj: Json, generated: Iterable[str]) -> bool:
     prefix = _slot(_identity(obj), ())[:-1]
     return any(slot.startswith(prefix) for slot in generated)
+
+
+def apart_from(generated: Mapping[str, Generated], objects: Iterable[Json]) -> dict[str, Generated]:
+    """The values of other objects than these. One with a random name cannot be known again, and is left out too."""
+    taken = set(map(_identity, objects))
+    owners = {slot: tuple(decode(slot)[:2]) for slot in generated}
+    return {slot: generated[slot] for slot, owner in owners.items() if owner[1] and owner not in taken}
 
 
 def _identity(obj: Json) -> Place:

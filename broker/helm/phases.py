@@ -12,7 +12,8 @@ from broker.helm.annotations import events_of, goes_after_success, hooks_for, is
 from broker.helm.release import Release, release_secret, secret_name, without_those
 from broker.model import names
 from broker.model.conditions import find_condition
-from broker.plan.manifests import with_metadata
+from broker.plan.manifests import comparable, with_metadata
+from broker.sdk.answers import as_manifest
 from broker.sdk.kinds import Secret
 from broker.util.jsontext import Json, dig
 
@@ -29,10 +30,19 @@ class Status(sdk.Model):
     """Of the release that is stored, and of one that is about to be."""
 
 
-def is_applied(parent: sdk.Object, release: Release) -> bool:
-    """Whether the hooks before the resources were ever passed."""
+def is_applied(parent: sdk.Object, release: Release, live: Iterable[Json]) -> bool:
+    """Whether the hooks before the resources were ever passed. Their group also waits for a release to be stored."""
     state = dig(parent.raw, "status", "groups", _RESOURCES, "state")
-    return not release.uninstalled and (release.before == "pre-upgrade" or state not in (None, "Waiting"))
+    # A kept object may be an earlier parent's.
+    groups = (dig(obj, "metadata", "annotations", names.GROUP) for obj in live if not is_kept(obj))
+    were_written = state not in (None, "Waiting") or _RESOURCES in groups or was_deployed(parent, release)
+    return not release.uninstalled and (release.before == "pre-upgrade" or were_written)
+
+
+def was_deployed(parent: sdk.Object, release: Release) -> bool:
+    """Stays true while the next revision is yet to be stored."""
+    status: Status = parent.status
+    return (status.revision, status.phase) == (release.revision, "Deployed") or is_deployed(parent, release)
 
 
 def is_deployed(parent: sdk.Object, release: Release) -> bool:
@@ -49,11 +59,11 @@ def deploying(parent: sdk.Object, release: Release, *, is_stored: bool, wait: bo
         status.revision = release.revision
         status.phase = "Deployed" if deployed else "Installing" if release.before == "pre-install" else "Upgrading"
 
-    before = without_those(hooks_for(release.before, release.objects), release.resources)
+    before = without_those(hooks_for(release.before, release.objects), release.resources, parent.namespace)
     after = [
         # A Job of both events runs twice, and one name cannot be in two groups.
         with_metadata(hook, name=f"{hook['metadata']['name'][:58]}-post") if hook in before else hook
-        for hook in without_those(hooks_for(release.after, release.objects), release.resources)
+        for hook in without_those(hooks_for(release.after, release.objects), release.resources, parent.namespace)
         if runs(hook) or hook not in before
     ]
     token = f"revision-{release.revision}"
@@ -104,6 +114,27 @@ def removing(parent: sdk.Object, call: sdk.SyncCall, release: Release, live: Seq
     return [sdk.Group(_RELEASE, [last])]
 
 
+def keeping(parent: sdk.Object, groups: list[sdk.Group], live: Sequence[Json]) -> sdk.Children:
+    """Also retains what says keep only in the cluster. One that `groups` lack stays wanted until it has its mark."""
+    kept = [obj for obj in live if is_kept(obj) and not _has(obj, names.RUN_ONCE)]
+    for group in groups:
+        children = [as_manifest(child) for child in group.children]
+        others = without_those(children, kept, parent.namespace)
+        group.children = [obj if obj in others or _has(obj, names.RUN_ONCE) else _retained(obj) for obj in children]
+        kept = without_those(kept, children, parent.namespace)
+    unmarked = (obj for obj in kept if not (_has(obj, names.RETAIN) or "deletionTimestamp" in obj["metadata"]))
+    return [*groups, *(_retained(comparable(obj, parent.uid)) for obj in unmarked)]
+
+
+def _has(obj: Json, annotation: str) -> bool:
+    return annotation in (obj["metadata"].get("annotations") or {})
+
+
+def _retained(obj: Json) -> Json:
+    annotations = obj["metadata"].get("annotations") or {}
+    return with_metadata(obj, annotations=annotations | {names.DELETION_POLICY: "Retain"})
+
+
 def _reports(parent: sdk.Object) -> Json:
     """The broker writes the groups' states together with our status, so they are of the answer that set it."""
     return dig(parent.raw, "status", "groups") or {}
@@ -144,7 +175,7 @@ def _child(obj: Json, token: str | None = None) -> Json:
     if token:
         annotations[names.RUN_ONCE] = token
     elif is_kept(obj):
-        annotations[names.DELETION_POLICY] = "Retain"
+        return _retained(obj)
     return with_metadata(obj, annotations=annotations)
 
 

@@ -14,7 +14,7 @@ from hashlib import sha256
 import msgspec
 
 from broker.helm.annotations import events_of, goes_after_success, hooks_for, is_kept, runs
-from broker.helm.generated import Generated, has_generated, keep_generated, without_checksums
+from broker.helm.generated import Generated, apart_from, has_generated, keep_generated, without_checksums
 from broker.helm.program import OUTPUT_BYTES, RenderError
 from broker.model import names
 from broker.sdk import Object, PermanentError, SyncCall
@@ -47,9 +47,14 @@ class Release(msgspec.Struct, kw_only=True):
         return [obj for obj in self.objects if not events_of(obj)]
 
     @property
+    def kept_values(self) -> dict[str, Generated]:
+        """What is generated in kept objects, including those that only an earlier revision rendered."""
+        return apart_from(self.generated, (obj for obj in self.objects if not is_kept(obj)))
+
+    @property
     def outlives_parent(self) -> bool:
         """A new parent of the same name takes back what was kept, and needs its passwords to stay."""
-        return any(is_kept(obj) and has_generated(obj, self.generated) for obj in (*self.objects, *self.installed))
+        return bool(self.kept_values)
 
     def packed(self) -> bytes:
         packed = zlib.compress(msgspec.json.encode(self))
@@ -97,6 +102,7 @@ def fill(
     live: list[Json],
     *,
     trusted: bool,
+    namespace: str,
 ) -> None:
     """Gives the release its objects, from two renders of the same values."""
     for obj in (*renders[0], *renders[1]):
@@ -107,18 +113,25 @@ def fill(
     if previous and _configuration(release, release.generated) != _configuration(previous, release.generated):
         release.objects = renders[0]
         release.generated = keep_generated(release.objects, renders[1], without_checksums(earlier))
+    if previous:
+        release.generated |= apart_from(previous.kept_values, release.objects)
     if release.before == "pre-upgrade":
         active = [
             *release.resources,
             *(hook for event in _events(release) for hook in hooks_for(event, release.objects)),
         ]
-        left = _left_by_install(previous, live) if previous and trusted else _lasting(_INSTALL, live)
-        release.installed = without_those(left, active)
+        left = _left_by_install(previous, live, namespace) if previous and trusted else _lasting(_INSTALL, live)
+        release.installed = without_those(left, active, namespace)
 
 
-def without_those(objects: Iterable[Json], others: Iterable[Json]) -> list[Json]:
-    taken = {(obj["kind"], obj["metadata"]["name"]) for obj in others}
-    return [obj for obj in objects if (obj["kind"], obj["metadata"]["name"]) not in taken]
+def without_those(objects: Iterable[Json], others: Iterable[Json], namespace: str) -> list[Json]:
+    """`namespace` is the release's, which an object may leave out."""
+
+    def identity(obj: Json) -> tuple[str, str, str]:
+        return obj["kind"], obj["metadata"].get("namespace") or namespace, obj["metadata"]["name"]
+
+    taken = set(map(identity, others))
+    return [obj for obj in objects if identity(obj) not in taken]
 
 
 def _events(release: Release) -> tuple[str, str]:
@@ -130,11 +143,11 @@ def _lasting(events: Iterable[str], objects: list[Json]) -> list[Json]:
     return [obj for obj in objects if installs & {*events_of(obj)} and not (runs(obj) or goes_after_success(obj))]
 
 
-def _left_by_install(previous: Release, live: list[Json]) -> list[Json]:
+def _left_by_install(previous: Release, live: list[Json], namespace: str) -> list[Json]:
     """An install hook that is an upgrade hook too is in `objects` until a revision no longer renders it."""
     left = [*previous.installed, *_lasting(_events(previous), previous.objects)]
-    absent = without_those(previous.objects, live)
-    return [*left, *without_those(_lasting(_INSTALL, previous.objects), [*left, *absent])]
+    absent = without_those(previous.objects, live, namespace)
+    return [*left, *without_those(_lasting(_INSTALL, previous.objects), [*left, *absent], namespace)]
 
 
 def _configuration(release: Release, generated: Iterable[str]) -> list[Json]:
