@@ -12,6 +12,10 @@ def _entries(live: Json) -> list[Json]:
     return live["metadata"].get("managedFields") or []
 
 
+def _manager_of(entry: Json) -> str:
+    return entry.get("manager") or ""
+
+
 def applied_fields(live: Json, manager: str, subresource: str = "") -> Json | None:
     """The part of the object that this manager's last apply holds. None when it holds nothing."""
     for entry in _entries(live):
@@ -111,12 +115,18 @@ def keeping_unheld(live: Json, manager: str, content: Json) -> list[Json] | None
     """
     entries, asked = _entries(live), content.get("metadata") or {}
     applied = dig(applied_fields(live, manager), "metadata") or {}
+
+    def may_take_unheld(field: str) -> bool:
+        """Other parents' patches do not count as holders, since they may be withdrawn at the same moment."""
+        holders = [entry for entry in entries if dig(entry, "fieldsV1", "f:metadata", f"f:{field}") is not None]
+        if any(name != manager and not name.startswith(names.OURS) for name in map(_manager_of, holders)):
+            return False
+        return len(dig(_held_by(live, holders), "metadata", field) or ()) < len(live["metadata"][field])
+
     at_risk = {
         f"f:{field}": {".": Json()}
         for field in ("labels", "annotations", "finalizers", "ownerReferences")
-        if not asked.get(field)
-        and 0 < len(applied.get(field) or ()) < len(live["metadata"].get(field) or ())
-        and sum(dig(entry, "fieldsV1", "f:metadata", f"f:{field}") is not None for entry in entries) == 1
+        if applied.get(field) and not asked.get(field) and may_take_unheld(field)
     }
     if not at_risk:
         return None

@@ -4,6 +4,7 @@ import pytest
 
 from tests.guarantees.helpers import admit_creates, allow, spec_as_answer
 from tests.support.kinds import CONFIG_MAP, SECRET
+from tests.support.waiting import eventually
 
 ADMITTED = {"labels": {"admitted": "1"}, "annotations": {"admitted": "1"}, "finalizers": ["lab.test/admitted"]}
 OURS = {"labels": {"ours": "1"}, "annotations": {"ours": "1"}, "finalizers": ["lab.test/ours"]}
@@ -32,6 +33,33 @@ def test_a_patch_leaves_the_metadata_that_admission_gave_its_target(lab, kube, c
 
     metadata = metadata_once_ours_is_gone(kube, "target")
     assert {field: metadata.get(field) for field in ADMITTED} == ADMITTED
+
+
+def test_patches_that_are_withdrawn_at_once_leave_the_metadata_that_admission_gave_their_target(lab, kube):
+    addition = {"op": "add", "path": "/metadata/labels", "value": ADMITTED["labels"]}
+    admit_creates(lab, kube, CONFIG_MAP("target"), lambda call: allow(call, addition))
+    kube.create(CONFIG_MAP("target", data={"theirs": "1"}))
+    proxy, withdrawals = lab.proxy(), set()
+    lab.own_broker(proxy=proxy)
+    controller = lab.composite(spec_as_answer, children=[SECRET.rule()], patchResources=[CONFIG_MAP.rule()])
+    parents = [controller.parent(name, patches=[CONFIG_MAP("target", labels={name: "1"})]) for name in "ab"]
+    kube.wait_for(CONFIG_MAP, "target", lambda obj: len(obj["metadata"]["labels"]) == 3)
+    for parent in parents:
+        parent.sync_again()
+
+    def is_withdrawal(exchange):
+        if exchange.method == "PATCH" and exchange.concerns(CONFIG_MAP):
+            withdrawals.add(exchange)
+        return exchange in withdrawals
+
+    with proxy.holding(is_withdrawal):
+        for parent in parents:
+            parent.delete()
+        eventually(lambda: len(withdrawals) == 2, "both withdrawals")
+    for parent in parents:
+        parent.wait_gone()
+
+    assert kube.get(CONFIG_MAP, "target")["metadata"].get("labels") == ADMITTED["labels"]
 
 
 def test_a_server_side_applied_child_keeps_the_finalizer_that_admission_gave_it(lab, kube):
