@@ -5,7 +5,7 @@ from typing import Any
 
 from broker.model import names
 from broker.plan.merge import outside_of
-from broker.util.jsontext import Json, decode, dig, union, without_nulls
+from broker.util.jsontext import Json, decode, dig, union, without, without_nulls
 
 
 def _entries(live: Json) -> list[Json]:
@@ -135,6 +135,45 @@ def keeping_unheld(live: Json, manager: str, content: Json) -> list[Json] | None
     keeper = {"manager": names.KEEPING_MANAGER, "operation": "Update", "apiVersion": live["apiVersion"]}
     others = [entry for entry in entries if entry not in earlier]
     return [*others, {**keeper, "fieldsType": "FieldsV1", "fieldsV1": fields}]
+
+
+def following_the_kind(live: Json, manager: str, peers: str, has_status: bool) -> list[Json] | None:
+    """The `managedFields` with this patch's entries as an apply would make them today. None when they are.
+
+    An apply gives up only what its manager holds through the same subresource, and fails on any entry of a version
+    that the CRD has dropped. So the entries of managers that start with `peers` move on too. One whose fields have
+    other paths in this version is left for the server to convert.
+    """
+    version, entries = live["apiVersion"], _entries(live)
+    own = [entry for entry in entries if (_manager_of(entry), entry.get("operation")) == (manager, "Apply")]
+    if any(entry.get("apiVersion") != version for entry in own):
+        entries = [
+            entry | {"apiVersion": version}
+            if _manager_of(entry).startswith((peers, names.KEEPING_MANAGER)) and _has_paths(live, entry.get("fieldsV1"))
+            else entry
+            for entry in entries
+        ]
+        own = [entry for entry in entries if (_manager_of(entry), entry.get("operation")) == (manager, "Apply")]
+    if any(
+        "f:status" in (entry.get("fieldsV1") or {}) and has_status != bool(entry.get("subresource")) for entry in own
+    ):
+        fields: Json = reduce(union, (entry.get("fieldsV1") or {} for entry in own), {})
+        parts = {"": without(fields, "f:status"), "status": {"f:status": fields["f:status"]}}
+        entries = [entry for entry in entries if entry not in own] + [
+            own[0] | {"subresource": subresource, "fieldsV1": part}
+            for subresource, part in (parts if has_status else {"": fields}).items()
+            if part
+        ]
+    return None if entries == _entries(live) else entries
+
+
+def _has_paths(value: Any, fields: Json | None) -> bool:
+    return all(
+        isinstance(value, dict) and key[2:] in value and _has_paths(value[key[2:]], inner)
+        if key.startswith("f:")
+        else key == "." or (isinstance(value, list) and any(_has_paths(item, inner) for item in value))
+        for key, inner in (fields or {}).items()
+    )
 
 
 def last_writer(live: Json, path: str, beside: str) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import msgspec
 
 from broker.definition.resources import PatchRule
+from broker.model import names
 from broker.model.actions import Action, How, Verb, action_on, edit_metadata
 from broker.model.errors import HookError
 from broker.model.keys import Key, Resource, ResourceRef
@@ -13,7 +14,7 @@ from broker.model.stored import Stored, beside_status
 from broker.model.table import Watched
 from broker.plan.desired import decode_object, place_namespace, read_heading
 from broker.plan.diff import Baseline
-from broker.plan.managed_fields import applied_fields, keeping_unheld
+from broker.plan.managed_fields import applied_fields, following_the_kind, keeping_unheld
 from broker.plan.manifests import SERVER_KEPT, fold_string_data, unreserved
 from broker.plan.merge import differences, first_difference
 from broker.util.jsontext import Json, canonical, same, without
@@ -117,6 +118,10 @@ def _own_fields(partial: Json) -> Json:
 def _applies(
     verb: Verb, resource: Resource, target: Stored, live: Json, manager: str, fields: Json, force: bool
 ) -> Action | None:
+    # Controllers that patch one object at two versions would otherwise move each other's entries without end.
+    peers = names.OURS if verb is Verb.WITHDRAW else manager.rpartition("/")[0]
+    if entries := following_the_kind(live, manager, peers, resource.has_status):
+        live["metadata"]["managedFields"] = entries
     parts = {"": fields}
     if resource.has_status:
         parts = {"": without(fields, "status"), "status": {"status": fields["status"]} if fields.get("status") else {}}
@@ -133,6 +138,6 @@ def _applies(
         body["metadata"] = part.get("metadata", {}) | identity
         apply = action_on(target, resource, verb, How.APPLY, body, subresource=subresource)
         first = replace(apply, manager=manager, force=force, then=first)
-    if first and (entries := keeping_unheld(live, manager, fields)):
+    if entries := (keeping_unheld(live, manager, fields) if first else None) or entries:
         return replace(edit_metadata(verb, resource, target, {"managedFields": entries}), manager=manager, then=first)
     return first

@@ -1,0 +1,64 @@
+"""A patch is withdrawn although its target's CRD has changed since it was applied."""
+
+import pytest
+
+from tests.guarantees.helpers import install, new_kind, reconfigure, spec_as_answer, wait_until_broker_misses
+from tests.support.kinds import CRD
+from tests.support.waiting import eventually
+
+
+def patch_of(kind, name):
+    return kind("target", spec={name: 1}, status={name: 1})
+
+
+def assert_unpatched(target):
+    assert (target["spec"], target.get("status") or {}) == ({"theirs": 1}, {})
+
+
+@pytest.mark.parametrize("controller_moves_on", [True, False])
+def test_patches_are_withdrawn_after_their_version_was_dropped(lab, kube, controller_moves_on):
+    old, new = new_kind(lab, "v1alpha1"), new_kind(lab)
+    crd = install(lab, old)
+    kube.create(new("target", spec={"theirs": 1}))
+    controller = lab.composite(spec_as_answer, patchResources=[old.rule()])
+    parents = [controller.parent(name, patches=[patch_of(old, name)]) for name in "ab"]
+    kube.wait_for(new, "target", lambda target: len(target["spec"]) == 3)
+    if controller_moves_on:
+        reconfigure(controller, patchResources=[new.rule()])
+        for parent in parents:
+            parent.edit(patches=[patch_of(new, parent.name)])
+        kube.wait_for(
+            new, "target", lambda obj: {e["apiVersion"] for e in obj["metadata"]["managedFields"]} == {new.api_version}
+        )
+
+    kube.patch(CRD, crd, [{"op": "remove", "path": "/spec/versions/0"}])
+    wait_until_broker_misses(lab, old)
+    for parent in parents:
+        parent.delete()
+        parent.wait_gone()
+
+    assert_unpatched(kube.get(new, "target"))
+
+
+@pytest.mark.parametrize("had_subresource", [True, False])
+def test_a_status_is_withdrawn_after_its_kind_gained_or_lost_the_subresource(lab, kube, had_subresource):
+    kind = new_kind(lab)
+    crd = kind.crd(status=had_subresource)
+    kube.install(crd)
+    lab.delete_afterwards(CRD, crd["metadata"]["name"])
+    kube.create(kind("target", spec={"theirs": 1}))
+    broker = lab.own_broker()
+    parent = lab.composite(spec_as_answer, patchResources=[kind.rule()]).parent(patches=[patch_of(kind, "ours")])
+    kube.wait_for(kind, "target", lambda target: target["spec"]["ours"])
+
+    def has_subresource():
+        return len(kube.request("GET", f"/apis/{kind.api_version}")["resources"]) == 2
+
+    broker.kill()
+    kube.patch(CRD, crd["metadata"]["name"], {"spec": kind.crd(status=not had_subresource)["spec"]})
+    eventually(lambda: has_subresource() != had_subresource, "the changed CRD")
+    parent.delete()
+    broker.start()
+    parent.wait_gone()
+
+    assert_unpatched(kube.get(kind, "target"))
