@@ -13,6 +13,7 @@ from broker.definition.compile import compile_controller
 from broker.definition.controller import ControllerName, Quota
 from broker.definition.resources import declared_parents, former_parent, recorded_parents
 from broker.kinds.catalog import as_hooks_get_it
+from broker.kube import objects
 from broker.kube.own_status import OwnStatus, Report
 from broker.kube.store import Store
 from broker.model import names
@@ -202,8 +203,18 @@ class Supervisor:
             return
         log.info("starting a controller", controller=str(self.name), generation=stored.generation)
         self._brake.set_limit(definition.delete_limit)
+        election = self._services.settings.election
+        if election and election.shards and wants_finalizer(self._content):
+            self.controller.run_state.confirm = self._confirm_not_deleted
         self.controller.start()
         self.review()
+
+    async def _confirm_not_deleted(self) -> None:
+        """Another replica may be freeing the parents for a deletion that this one's watch has yet to show."""
+        table = self._store.table
+        live = await objects.read(self._services.home, table.resource, "", self.name.name) if table else None
+        if live is None or live.deleting:
+            raise WriteBarred("the controller is being deleted")
 
     async def _stop(self) -> None:
         if controller := self.controller:

@@ -1,7 +1,7 @@
 """The writer of a live sync. Before every hook call and write, it checks that this replica may still act."""
 
 from asyncio import CancelledError
-from collections.abc import Collection, Hashable
+from collections.abc import Awaitable, Callable, Collection, Hashable
 from dataclasses import dataclass
 from functools import partial
 
@@ -37,6 +37,7 @@ class RunState:
     draining: bool = False  # running syncs may finish their writes
     retired: bool = False
     account_problem: str = ""  # fails all that would be done as the account; a clean-up may need none of that
+    confirm: Callable[[], Awaitable[None]] | None = None  # awaited before a parent gets a finalizer; may bar that
 
 
 class LiveWriter:
@@ -92,6 +93,8 @@ class LiveWriter:
     async def _write(self, write: Approved) -> Stored | None:
         action, pending, uid = write.action, self._services.pending_writes, self._parent.stored.uid
         cluster, user = self._services.cluster(action.resource.ref.cluster), self._user_for(action)
+        if self._run_state.confirm and action.verb is Verb.FINALIZER and action.adds_finalizer:
+            await self._run_state.confirm()
         self.check(action)
         pending.sent(uid)
         try:

@@ -84,6 +84,11 @@ class Action:
         return [name for name in self.live.finalizers if name not in kept]
 
     @property
+    def adds_finalizer(self) -> bool:
+        had = self.live.finalizers if self.live else ()
+        return any(name not in had for name in dig(self.body, "metadata", "finalizers") or ())
+
+    @property
     def drops_retain_mark(self) -> bool:
         if self.live is None or names.RETAIN not in self.live.annotations or self.verb in _WITHOUT_MARKS:
             return False
