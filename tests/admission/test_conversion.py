@@ -2,6 +2,7 @@
 
 import pytest
 
+from broker.model import names
 from tests.admission.support import ALLOW, admission_flags, is_ready, manifest, send, wait_intercepted, with_hooks
 from tests.support.kinds import CONFIG_MAP, CRD, PARENT, Kind
 from tests.support.kube import ApiError
@@ -67,6 +68,28 @@ def test_parents_of_the_old_version_converge_from_a_cold_start(lab, kube):
     controller.wait_gone()
     assert kube.get(CRD, crd)["spec"]["conversion"] == ours
     kube.patch(CRD, crd, {"spec": {"conversion": None}})
+
+
+def test_a_conversion_that_sets_its_own_annotations_keeps_the_brokers(lab, kube, admitting):
+    def convert(call):
+        obj = rename(call)["object"]
+        return {"object": obj | {"metadata": obj["metadata"] | {"annotations": {"converted": "yes"}}}}
+
+    (old, new, crd), other = two_versions(lab), lab.namespace()
+    answer, rule = {"children": [CONFIG_MAP("far", namespace=other)]}, CONFIG_MAP.rule("InPlace", scope="Cluster")
+    controller = with_hooks(lab, lab.composite, answer, parent=new, convert=convert, children=[rule])
+    lab.cleanup.callback(kube.patch, CRD, crd, {"spec": {"conversion": None}})
+    controller.wait_ready()
+    parent = controller.parent(size=1)
+    kube.wait_for(CONFIG_MAP, "far", namespace=other)
+
+    parent.annotate({names.PAUSED: "true"})
+    metadata = kube.get(old, "parent")["metadata"]
+    assert metadata["annotations"].keys() == {"converted", names.PAUSED, *metadata["finalizers"]}
+    parent.annotate({names.PAUSED: None})
+    parent.delete()
+    kube.wait_gone(old, "parent")
+    assert not kube.find(CONFIG_MAP, "far", namespace=other)
 
 
 def test_with_no_broker_only_edits_of_a_parent_are_refused(lab, kube):

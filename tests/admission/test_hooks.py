@@ -9,6 +9,7 @@ import httpx
 import pytest
 from jsonschema import Draft202012Validator
 
+from broker.model import names
 from tests.admission.support import (
     ALLOW,
     MUTATING,
@@ -175,3 +176,18 @@ def test_a_controller_needs_no_sync_hook_and_an_edit_of_it_fails_no_request(lab,
         assert send(lab, manifest(controller, size=size)) == (True, "")
     controller.edit(hooks={"validate": lab.hook({"allowed": False}).spec()})
     eventually(lambda: "gave no message" in send(lab, manifest(controller, size=0), dry_run=True)[1])
+
+
+def test_a_mutation_that_sets_its_own_metadata_neither_resumes_a_parent_nor_frees_it_from_its_owner(lab, admitting):
+    def stamp(call):
+        metadata = {"labels": controller.parent_labels, "annotations": {"by": "hook"}}
+        return {"parent": call.parent | {"metadata": metadata}}
+
+    controller = with_hooks(lab, lab.composite, mutate=stamp)
+    wait_intercepted(lab, controller, "mutate")
+    parent = controller.parent()
+    parent.annotate({names.PAUSED: "true"})
+    parent.label({names.CONTROLLER_UID: "1", "other": "label"})
+    metadata = lab.kube.get(PARENT, "parent")["metadata"]
+    assert metadata["annotations"] == {"by": "hook", names.PAUSED: "true"}
+    assert metadata["labels"] == controller.parent_labels | {names.CONTROLLER_UID: "1"}
