@@ -79,9 +79,14 @@ async def converted(converters: Converters, stored_version: str, request: Json) 
 
 
 def _in_place_of(source: Object, result: Object) -> Json:
-    """Identity, and the part of the status that the broker keeps, carry over."""
+    """The metadata that the function did not set, and the part of the status that the broker keeps, carry over."""
     metadata = (result if "metadata" in result.model_fields_set else source).metadata
+    given = metadata.model_fields_set
+    maps = {
+        field: getattr(metadata, field) or ({} if field in given else getattr(source.metadata, field))
+        for field in ("labels", "annotations")
+    }
     obj = {**source.raw, "apiVersion": result.api_version, "spec": as_json(result.spec)}
     if (stored := source.raw.get("status")) is not None:
         obj["status"] = as_json(result.status) | {field: stored[field] for field in BROKER_FIELDS if field in stored}
-    return with_metadata(obj, labels=metadata.labels, annotations=metadata.annotations)
+    return with_metadata(obj, **maps)

@@ -1,4 +1,5 @@
 from broker.sdk import CompositeController, CustomResource, Model, PermanentError
+from broker.sdk.objects import Metadata
 from tests.sdk.shops import Shop, Spec, answer, post, shop
 
 
@@ -68,3 +69,12 @@ def test_a_conversion_goes_by_way_of_the_stored_version_and_keeps_identity_and_c
     oldest = answer(app, "/convert", object=old, desiredAPIVersion="sdk.test/v1alpha1")["object"]
     assert oldest == old | {"apiVersion": "sdk.test/v1alpha1"}
     assert "nothing converts from" in post(app, "/convert", object=oldest, desiredAPIVersion="sdk.test/v1").text
+
+
+def test_a_conversion_that_sets_only_annotations_keeps_the_labels_that_select_the_parent():
+    app = CompositeController(Shop)
+    app.convert(ShopV1beta1, Shop)(lambda _: Shop(spec=Spec(), status={}, metadata=Metadata(annotations={})))
+    old = shop(spec={"size": 4}, metadata={"labels": {"a": "b"}, "annotations": {"c": "d"}})
+    old["apiVersion"] = "sdk.test/v1beta1"
+    metadata = answer(app, "/convert", object=old, desiredAPIVersion="sdk.test/v1")["object"]["metadata"]
+    assert (metadata["labels"], metadata.get("annotations")) == ({"a": "b"}, None)
