@@ -25,7 +25,12 @@ def goes_after_success(obj: Json) -> bool:
 
 
 def is_kept(obj: Json) -> bool:
-    return "keep" in _words(obj, _RESOURCE_POLICY)
+    """Never one that runs once, since it must be replaced to run again."""
+    return "keep" in _words(obj, _RESOURCE_POLICY) and not (expires(obj) or (runs(obj) and events_of(obj)))
+
+
+def expires(obj: Json) -> bool:
+    return runs(obj) and dig(obj, "spec", "ttlSecondsAfterFinished") is not None
 
 
 def runs(obj: Json) -> bool:

@@ -16,7 +16,6 @@ from broker.helm.program import RenderError, Target, is_secret, template
 from broker.helm.release import Release, fill, next_release, secret_name, stored_release, unpacked
 from broker.helm.values_schema import narrowed, values_schema
 from broker.model.plurals import usual_plural
-from broker.plan.manifests import comparable
 from broker.sdk.answers import as_json
 from broker.sdk.observed import child_rules
 from broker.util.jsontext import Json, canonical
@@ -90,14 +89,7 @@ class Chart:
         if (outcome := self._outcomes.get(key)) is None:
             try:
                 renders = template(self._directory, target, values), template(self._directory, target, values)
-                fill(
-                    release,
-                    renders,
-                    previous,
-                    [comparable(obj, parent.uid) for obj in live],
-                    trusted=trusted,
-                    namespace=parent.namespace,
-                )
+                fill(release, renders, previous, live, trusted=trusted, namespace=parent.namespace)
                 outcome = release.packed()
             except RenderError as error:
                 outcome = self._masked(str(error), values, call)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from pydantic import Field
 
 from broker import sdk
-from broker.helm.annotations import events_of, goes_after_success, hooks_for, is_kept, runs, weight_of
+from broker.helm.annotations import events_of, expires, goes_after_success, hooks_for, is_kept, runs, weight_of
 from broker.helm.release import Release, release_secret, secret_name, without_those
 from broker.model import names
 from broker.model.conditions import find_condition
@@ -67,7 +67,7 @@ def deploying(parent: sdk.Object, release: Release, *, is_stored: bool, wait: bo
         if runs(hook) or hook not in before
     ]
     token = f"revision-{release.revision}"
-    resources = [_child(obj, token if _expires(obj) else None) for obj in release.resources]
+    resources = [_child(obj, token if expires(obj) else None) for obj in release.resources]
     return _in_order(
         sdk.Group(_RELEASE, [release_secret(parent, release)]),
         *([sdk.Group(_INSTALLED, [_child(obj) for obj in release.installed], ready=True)] if release.installed else []),
@@ -164,10 +164,6 @@ def _steps(event: str, hooks: Iterable[Json], token: str, *, deployed: bool) -> 
 def _is_spent(hook: Json) -> bool:
     """A Job that is a delete hook too must not be there for a foreground deletion, which would bar its name."""
     return goes_after_success(hook) or (runs(hook) and any(event.endswith("-delete") for event in events_of(hook)))
-
-
-def _expires(obj: Json) -> bool:
-    return runs(obj) and dig(obj, "spec", "ttlSecondsAfterFinished") is not None
 
 
 def _child(obj: Json, token: str | None = None) -> Json:

@@ -17,9 +17,11 @@ from broker.helm.annotations import events_of, goes_after_success, hooks_for, is
 from broker.helm.generated import Generated, apart_from, has_generated, keep_generated, without_checksums
 from broker.helm.program import OUTPUT_BYTES, RenderError
 from broker.model import names
+from broker.plan.manifests import with_metadata
 from broker.sdk import Object, PermanentError, SyncCall
 from broker.sdk.kinds import Secret
-from broker.util.jsontext import Json, dig
+from broker.sdk.objects import as_asked
+from broker.util.jsontext import Json, dig, without
 
 _TYPE = "hookbroker.io/chart-release.v1"
 _KEY = "release"
@@ -120,15 +122,16 @@ def fill(
             *release.resources,
             *(hook for event in _events(release) for hook in hooks_for(event, release.objects)),
         ]
-        left = _left_by_install(previous, live, namespace) if previous and trusted else _lasting(_INSTALL, live)
+        left = _left_by_install(previous, live, namespace) if previous and trusted else _found_installed(live)
         release.installed = without_those(left, active, namespace)
 
 
 def without_those(objects: Iterable[Json], others: Iterable[Json], namespace: str) -> list[Json]:
     """`namespace` is the release's, which an object may leave out."""
 
-    def identity(obj: Json) -> tuple[str, str, str]:
-        return obj["kind"], obj["metadata"].get("namespace") or namespace, obj["metadata"]["name"]
+    def identity(obj: Json) -> tuple[str, ...]:
+        group = obj["apiVersion"].rpartition("/")[0]
+        return group, obj["kind"], obj["metadata"].get("namespace") or namespace, obj["metadata"]["name"]
 
     taken = set(map(identity, others))
     return [obj for obj in objects if identity(obj) not in taken]
@@ -148,6 +151,15 @@ def _left_by_install(previous: Release, live: list[Json], namespace: str) -> lis
     left = [*previous.installed, *_lasting(_events(previous), previous.objects)]
     absent = without_those(previous.objects, live, namespace)
     return [*left, *without_those(_lasting(_INSTALL, previous.objects), [*left, *absent], namespace)]
+
+
+def _found_installed(live: list[Json]) -> list[Json]:
+    """As they were rendered, so without the policy that stands for a keep."""
+    found = []
+    for obj in _lasting(_INSTALL, live):
+        asked, derived = as_asked(obj), [names.DELETION_POLICY] if is_kept(obj) else []
+        found.append(with_metadata(asked, annotations=without(asked["metadata"].get("annotations") or {}, *derived)))
+    return found
 
 
 def _configuration(release: Release, generated: Iterable[str]) -> list[Json]:

@@ -139,15 +139,10 @@ class Object(Model):
 
     def keep(self) -> Json:
         """The manifest that leaves this child as it is: what the hook last asked for."""
-        asked = last_applied(self.raw) or applied_fields(self.raw, names.CHILD_MANAGER) or self.raw
-        kept = comparable(asked, parent_uid="")  # the broker takes its own owner reference out
-        if self.kind == "Secret" and kept.get("data"):  # the broker records a Secret's keys, and not its values
-            values = self.raw.get("data") or {}
-            kept["data"] = {key: values[key] for key in kept["data"] if key in values}
+        kept = as_asked({"apiVersion": self.api_version, "kind": self.kind} | self.raw)
         if self._is_retained_by_response:  # the mark is written even if the response that asked for it is not
             kept["metadata"].setdefault("annotations", {})[names.DELETION_POLICY] = "Retain"
-        identity = {"apiVersion": self.api_version, "kind": self.kind}
-        return with_metadata(identity | kept, name=self.name, namespace=self.namespace)
+        return with_metadata(kept, name=self.name, namespace=self.namespace)
 
     @property
     def _is_retained_by_response(self) -> bool:
@@ -163,6 +158,17 @@ class CustomResource(Object):
     short_names: ClassVar[Sequence[str]] = ()
     columns: ClassVar[Sequence[Column]] = ()
     scale: ClassVar[Mapping[str, str] | None] = None
+
+
+def as_asked(child: Json) -> Json:
+    """A live child without what others have added, which a hook that returned it would own and could later remove."""
+    asked = last_applied(child) or applied_fields(child, names.CHILD_MANAGER) or child
+    kept = comparable(asked, parent_uid="")  # the broker takes its own owner reference out
+    if child["kind"] == "Secret" and kept.get("data"):  # the broker records a Secret's keys, and not its values
+        values = child.get("data") or {}
+        kept["data"] = {key: values[key] for key in kept["data"] if key in values}
+    identity = {field: dig(child, "metadata", field) for field in ("name", "namespace")}
+    return with_metadata({"apiVersion": child["apiVersion"], "kind": child["kind"]} | kept, **identity)
 
 
 def _path(location: Sequence[int | str]) -> str:

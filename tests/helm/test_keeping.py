@@ -1,16 +1,22 @@
 """What a release must not lose, with a chart that renders whatever its values list."""
 
+import json
+
 import pytest
 
 from broker.helm.annotations import HOOK
 from broker.scaffold.chart_project import write_chart_project
-from broker.sdk.kinds import ConfigMap, Namespace, Secret
+from broker.sdk.kinds import ConfigMap, Job, Namespace, Secret
 from broker.testing.live import LiveCluster
+from tests.support.kinds import Kind, pod_spec
 
 KIND, KEEP = "Bundle", {"helm.sh/resource-policy": "keep"}
+GATES = [Kind(f"{group}.charts.test/v1", "Gate", "gates") for group in ("one", "two")]
+DEFAULTS = [ConfigMap.new("a", namespace="elsewhere"), Job.new("a"), *(gate("a") for gate in GATES)]
 CHART = {
     "Chart.yaml": "{apiVersion: v2, name: bundle, version: 1.0.0}",
-    "values.yaml": "objects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: elsewhere}}]",
+    "values.yaml": json.dumps({"objects": DEFAULTS}),
+    "crds/gates.yaml": "\n---\n".join(json.dumps(gate.crd()) for gate in GATES),
     "templates/all.yaml": "{{ range .Values.objects }}\n---\n{{ tpl (toYaml .) $ }}\n{{ end }}",
 }
 
@@ -18,8 +24,8 @@ CHART = {
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
     root = tmp_path_factory.mktemp("bundle")
-    (root / "chart/templates").mkdir(parents=True)
     for name, text in CHART.items():
+        (root / "chart" / name).parent.mkdir(parents=True, exist_ok=True)
         (root / "chart" / name).write_text(text)
     write_chart_project(root / "bundle", root / "chart", "charts.test", None)
     return root / "bundle"
@@ -90,3 +96,36 @@ def test_an_upgrade_that_cannot_be_stored_does_not_become_an_install(cluster):
     with pytest.raises(AssertionError, match="cannot update Secret"):
         upgrade(cluster, resource)
     assert cluster.names(ConfigMap) == ["left", "resource"]
+
+
+def test_an_install_hooks_object_stays_beside_its_namesake_in_another_api_group(cluster, kube):
+    install(cluster, GATES[0]("a", annotations={HOOK: "pre-install"}))
+    upgrade(cluster, GATES[1]("a"))
+    assert all(kube.find(gate, "a", namespace=cluster.namespace) for gate in GATES)
+
+
+def test_a_lost_release_does_not_claim_what_others_added_to_an_install_hooks_object(cluster):
+    install(cluster, Secret.new("left", annotations={HOOK: "pre-install"}, stringData={"ours": "1"}))
+    cluster.edit(Secret, "left", metadata={"annotations": KEEP}, stringData={"theirs": "2"})
+    cluster.delete(Secret, "hello.bundle.release")
+    assert cluster.get(Secret, "left").text("ours") == "1"
+    upgrade(cluster, Secret.new("left", stringData={"ours": "1"}))
+    cluster.delete(KIND, "hello")
+    assert cluster.names(Secret) == ["left"]
+    assert cluster.get(Secret, "left").text("theirs") == "2"
+
+
+def test_a_lost_release_does_not_make_a_keep_in_the_cluster_permanent(cluster):
+    install(cluster, ConfigMap.new("left", annotations={HOOK: "pre-install"}))
+    cluster.edit(ConfigMap, "left", metadata={"annotations": KEEP})
+    cluster.delete(Secret, "hello.bundle.release")
+    cluster.edit(ConfigMap, "left", metadata={"annotations": dict.fromkeys(KEEP)})
+    cluster.delete(KIND, "hello")
+    assert cluster.names(ConfigMap) == []
+
+
+def test_no_release_is_kept_for_a_job_that_cannot_be(cluster):
+    pod = pod_spec(args=["x{{ randAlphaNum 20 }}"]) | {"restartPolicy": "Never"}
+    install(cluster, Job.new("job", annotations=KEEP | {HOOK: "post-install"}, spec={"template": {"spec": pod}}))
+    cluster.delete(KIND, "hello")
+    assert (cluster.names(KIND), cluster.names(Job), cluster.names(Secret)) == ([], [], [])
