@@ -133,27 +133,32 @@ def keeping_unheld(live: Json, manager: str, content: Json) -> list[Json] | None
     earlier = [entry for entry in entries if entry.get("manager") == names.KEEPING_MANAGER]
     fields = reduce(union, (entry.get("fieldsV1") or {} for entry in earlier), {"f:metadata": at_risk})
     keeper = {"manager": names.KEEPING_MANAGER, "operation": "Update", "apiVersion": live["apiVersion"]}
-    others = [entry for entry in entries if entry not in earlier]
+    others = at_its_version(live, [entry for entry in entries if entry not in earlier])
     return [*others, {**keeper, "fieldsType": "FieldsV1", "fieldsV1": fields}]
 
 
-def following_the_kind(live: Json, manager: str, peers: str, has_status: bool) -> list[Json] | None:
-    """The `managedFields` with this patch's entries as an apply would make them today. None when they are.
+def at_its_version(live: Json, entries: list[Json], peers: str = names.OURS) -> list[Json]:
+    """The entries, moved to the version in which the object was read. Of patches, only those of `peers` move.
 
-    An apply gives up only what its manager holds through the same subresource, and fails on any entry of a version
-    that the CRD has dropped. So the entries of managers that start with `peers` move on too. One whose fields have
-    other paths in this version is left for the server to convert.
+    Any entry of a version that the CRD has dropped fails an apply, and makes any other write erase all entries.
+    One whose fields have other paths in this version is left for the server to convert.
     """
-    version, entries = live["apiVersion"], _entries(live)
+
+    def moves(entry: Json) -> bool:
+        manager = _manager_of(entry)
+        is_free = manager.startswith(peers) or not manager.startswith(names.OURS)
+        return is_free and entry.get("apiVersion") != live["apiVersion"] and _has_paths(live, entry.get("fieldsV1"))
+
+    return [entry | {"apiVersion": live["apiVersion"]} if moves(entry) else entry for entry in entries]
+
+
+def following_the_kind(live: Json, manager: str, has_status: bool, peers: str = names.OURS) -> list[Json] | None:
+    """The `managedFields` with this manager's entries as an apply would make them today. None when they are.
+
+    An apply gives up only what its manager holds through the same subresource.
+    """
+    entries = at_its_version(live, _entries(live), peers)
     own = [entry for entry in entries if (_manager_of(entry), entry.get("operation")) == (manager, "Apply")]
-    if any(entry.get("apiVersion") != version for entry in own):
-        entries = [
-            entry | {"apiVersion": version}
-            if _manager_of(entry).startswith((peers, names.KEEPING_MANAGER)) and _has_paths(live, entry.get("fieldsV1"))
-            else entry
-            for entry in entries
-        ]
-        own = [entry for entry in entries if (_manager_of(entry), entry.get("operation")) == (manager, "Apply")]
     if any(
         "f:status" in (entry.get("fieldsV1") or {}) and has_status != bool(entry.get("subresource")) for entry in own
     ):
@@ -164,7 +169,8 @@ def following_the_kind(live: Json, manager: str, peers: str, has_status: bool) -
             for subresource, part in (parts if has_status else {"": fields}).items()
             if part
         ]
-    return None if entries == _entries(live) else entries
+    is_unchanged = all(entry in _entries(live) for entry in entries if _manager_of(entry) == manager)
+    return None if is_unchanged else entries
 
 
 def _has_paths(value: Any, fields: Json | None) -> bool:

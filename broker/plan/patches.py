@@ -120,7 +120,7 @@ def _applies(
 ) -> Action | None:
     # Controllers that patch one object at two versions would otherwise move each other's entries without end.
     peers = names.OURS if verb is Verb.WITHDRAW else manager.rpartition("/")[0]
-    if entries := following_the_kind(live, manager, peers, resource.has_status):
+    if entries := following_the_kind(live, manager, resource.has_status, peers):
         live["metadata"]["managedFields"] = entries
     parts = {"": fields}
     if resource.has_status:

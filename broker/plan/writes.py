@@ -16,6 +16,7 @@ from broker.plan.managed_fields import (
     fields_edited_later,
     fields_of_others,
     fields_still_ours,
+    following_the_kind,
     keeping_unheld,
 )
 from broker.plan.manifests import (
@@ -221,10 +222,15 @@ class ChildWrites:
         if not in_one_step and empties(without_nulls(self.asked), self._applied):
             apply.then = self._apply_again(Verb.UPDATE)  # the first takes an object away with its last field
         assert self.live and isinstance(apply.body, dict)
-        if not in_one_step and (entries := keeping_unheld(self.current, self._manager, apply.body)):
+        if not in_one_step and (entries := keeping_unheld(self.current, self._manager, apply.body) or self._moved):
             keeping = edit_metadata(Verb.UPDATE, self.desired.resource, self.live, {"managedFields": entries})
             return replace(keeping, then=apply)
         return apply
+
+    @property
+    def _moved(self) -> list[Json] | None:
+        """The `managedFields` to store if the child was applied at another version."""
+        return following_the_kind(self.current, self._manager, self.desired.resource.has_status)
 
     def trial_update(self) -> Action:
         """For a dry run, which cannot take two steps."""
@@ -246,6 +252,8 @@ class ChildWrites:
         assert self.live
         patch = self.desired.marks.as_patch(self.live)
         patch["annotations"][key] = value
+        if entries := self._moved:
+            patch["managedFields"] = entries
         return replace(edit_metadata(Verb.MARK, self.desired.resource, self.live, patch), manager=self._manager)
 
     def blank_recorded_values(self) -> Action | None:

@@ -1,4 +1,4 @@
-"""A patch is withdrawn although its target's CRD has changed since it was applied."""
+"""Applied fields are taken back although the object's CRD has changed since they were applied."""
 
 import pytest
 
@@ -19,7 +19,7 @@ def assert_unpatched(target):
 def test_patches_are_withdrawn_after_their_version_was_dropped(lab, kube, controller_moves_on):
     old, new = new_kind(lab, "v1alpha1"), new_kind(lab)
     crd = install(lab, old)
-    kube.create(new("target", spec={"theirs": 1}))
+    kube.create(old("target", spec={"theirs": 1}))
     controller = lab.composite(spec_as_answer, patchResources=[old.rule()])
     parents = [controller.parent(name, patches=[patch_of(old, name)]) for name in "ab"]
     kube.wait_for(new, "target", lambda target: len(target["spec"]) == 3)
@@ -62,3 +62,27 @@ def test_a_status_is_withdrawn_after_its_kind_gained_or_lost_the_subresource(lab
     parent.wait_gone()
 
     assert_unpatched(kube.get(kind, "target"))
+
+
+@pytest.mark.parametrize("drops_at_once", [True, False])
+def test_a_server_side_applied_child_loses_a_field_after_its_version_was_dropped(lab, kube, drops_at_once):
+    old, new = new_kind(lab, "v1alpha1"), new_kind(lab)
+    crd = install(lab, old)
+    controller = lab.composite(children=[old.rule("InPlace")], applyStrategy="server-side-apply")
+    parent = controller.parent(children=[old("child", spec={"a": 1, "b": 1})])
+    created = kube.wait_for(new, "child")
+
+    def drop_version():
+        kube.patch(CRD, crd, [{"op": "remove", "path": "/spec/versions/0"}])
+        wait_until_broker_misses(lab, old)
+
+    def move_on():
+        reconfigure(controller, childResources=[new.rule("InPlace")])
+        parent.edit(children=[new("child", spec={"a": 1, "b": 1})])
+        kube.wait_for(new, "child", lambda obj: obj["metadata"]["annotations"] != created["metadata"]["annotations"])
+
+    for step in (drop_version, move_on) if drops_at_once else (move_on, drop_version):
+        step()
+    parent.edit(children=[new("child", spec={"a": 2})])
+
+    kube.wait_for(new, "child", lambda child: child["spec"] == {"a": 2})
