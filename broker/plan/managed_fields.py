@@ -62,7 +62,9 @@ def _is_ours(entry: Json, manager: str, records: tuple[str, ...] = (names.LAST_A
 
 def written_by_a_broker(live: Json, manager: str) -> bool:
     """Whether Hookbroker or Metacontroller made or adopted the object, as far as it shows."""
-    has_annotation = dig(live, "metadata", "annotations", names.LAST_APPLIED) is not None
+    # The digest counts only where the entries were erased, since operators copy annotations to their own objects.
+    records = (names.LAST_APPLIED,) if _entries(live) else (names.LAST_APPLIED, names.APPLIED_DIGEST)
+    has_annotation = any(dig(live, "metadata", "annotations", record) is not None for record in records)
     return has_annotation or any(
         _is_ours(entry, name) for entry in _entries(live) for name in (manager, names.MARK_MANAGER)
     )

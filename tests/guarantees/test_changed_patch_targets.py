@@ -3,7 +3,7 @@
 import pytest
 
 from tests.guarantees.helpers import install, new_kind, reconfigure, spec_as_answer, wait_until_broker_misses
-from tests.support.kinds import CRD
+from tests.support.kinds import CONFIG_MAP, CRD, owners
 from tests.support.waiting import eventually
 
 
@@ -86,3 +86,12 @@ def test_a_server_side_applied_child_loses_a_field_after_its_version_was_dropped
     parent.edit(children=[new("child", spec={"a": 2})])
 
     kube.wait_for(new, "child", lambda child: child["spec"] == {"a": 2})
+
+
+def test_a_server_side_applied_stray_is_released_although_its_managed_fields_were_erased(lab, kube):
+    lab.composite(applyStrategy="server-side-apply").parent(children=[CONFIG_MAP("child")])
+    kube.wait_for(CONFIG_MAP, "child")
+
+    kube.patch(CONFIG_MAP, "child", {"metadata": {"managedFields": [{}], "labels": None}})
+
+    kube.wait_for(CONFIG_MAP, "child", lambda child: not owners(child))
