@@ -111,5 +111,7 @@ class Tables:
             return Unknown(Why.ABSENT, f"no version of {ref} is served, though its CRD exists and may hold objects")
         table = self._lookup.reader.table(location)
         if self._phase is Phase.FINALIZING and isinstance(table, Table):  # a hook is shown only the version it knows
-            return absent if table.claimed_by(self._parent.uid) else None
+            uid = self._parent.uid  # a deleted parent's patches are left to the clean-up, which needs no hook
+            has_patches = not self._parent.deleting and table.claimed_by(f"{self._definition.cleanup_finalizer}/{uid}")
+            return absent if has_patches or table.claimed_by(uid) else None
         return table

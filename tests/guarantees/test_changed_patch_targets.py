@@ -2,8 +2,16 @@
 
 import pytest
 
-from tests.guarantees.helpers import install, new_kind, reconfigure, spec_as_answer, wait_until_broker_misses
-from tests.support.kinds import CONFIG_MAP, CRD, owners
+from tests.guarantees.helpers import (
+    install,
+    let_broker_work,
+    new_kind,
+    reconfigure,
+    spec_as_answer,
+    stop_serving_first_version,
+    wait_until_broker_misses,
+)
+from tests.support.kinds import CONFIG_MAP, CRD, PARENT, owners
 from tests.support.waiting import eventually
 
 
@@ -95,3 +103,21 @@ def test_a_server_side_applied_stray_is_released_although_its_managed_fields_wer
     kube.patch(CONFIG_MAP, "child", {"metadata": {"managedFields": [{}], "labels": None}})
 
     kube.wait_for(CONFIG_MAP, "child", lambda child: not owners(child))
+
+
+def test_a_deselected_parent_does_not_lose_track_of_a_patch_whose_declared_version_is_not_served(lab, kube):
+    old, new = new_kind(lab, "v1alpha1"), new_kind(lab)
+    crd = install(lab, old)
+    kube.create(new("target", spec={"theirs": 1}))
+    controller = lab.composite(spec_as_answer, finalize=lambda call: {"finalized": True}, patchResources=[old.rule()])
+    controller.parent("ours", patches=[patch_of(old, "ours")])
+    kube.wait_for(new, "target", lambda target: target["spec"]["ours"])
+    stop_serving_first_version(kube, crd)
+    controller.wait_not_ready(old.resource)
+
+    kube.patch(PARENT, "ours", {"metadata": {"labels": None}})
+    let_broker_work(lab)
+    reconfigure(controller, patchResources=[new.rule()])
+
+    kube.wait_for(PARENT, "ours", lambda obj: "metacontroller.io" not in str(obj["metadata"].get("finalizers")))
+    assert_unpatched(kube.get(new, "target"))
