@@ -14,11 +14,9 @@ from broker.controller.services import Services
 from broker.definition.controller import Definition
 from broker.hooks.admission import AdmissionHooks, Decision, Edit
 from broker.kube.references import NotLoaded, References
-from broker.model import names
 from broker.model.errors import BrokerError, HookError
 from broker.model.keys import Key, ResourceRef, Subject
 from broker.model.record import SyncRecord, Trigger
-from broker.plan.manifests import unreserved, with_metadata
 from broker.preview.dry_run import DRY_RUN_HEADERS
 from broker.queue.pacing import CallLimit
 from broker.util.jsontext import Json
@@ -57,8 +55,6 @@ class Reviewer:
             decision = self.failed(f"{hook} hook: no answer within the {seconds:.0f}s that the API server leaves it")
         except BrokerError as error:
             decision = self.failed(str(error))
-        if decision.mutated is not None:
-            decision.mutated = _with_our_keys(edit.new, decision.mutated)
         if role != "dry-run" or decision.refusal or not self.definition.admission.dry_run_sync:
             return decision
         outcome = await self._dry_run(ref, edit, limits, deadline)
@@ -77,7 +73,7 @@ class Reviewer:
             if stored["apiVersion"] == api_version:
                 return stored
             async with self._traced("convert", ref, stored, ()) as hooks:
-                return _with_our_keys(stored, await hooks.convert(stored, api_version))
+                return await hooks.convert(stored, api_version)
 
         return await for_each(objects, convert, _AT_ONCE)
 
@@ -115,18 +111,3 @@ class Reviewer:
         with suppress(NotLoaded):
             self._hooks.load_credentials(self._references)
             self._has_credentials.set()
-
-
-def _with_our_keys(original: Json, answer: Json) -> Json:
-    """A hook that sets its own labels or annotations must not lose a ledger, a pause or the tie to an owner."""
-
-    def merged(field: str) -> Json:
-        before = original["metadata"].get(field) or {}
-        ours = (key for key in before if _is_ours(key))
-        return unreserved(answer["metadata"].get(field)) | {key: before[key] for key in ours}
-
-    return with_metadata(answer, labels=merged("labels"), annotations=merged("annotations"))
-
-
-def _is_ours(key: str) -> bool:
-    return key.startswith(names.OURS) or key == names.CONTROLLER_UID or names.is_reserved(key)

@@ -106,9 +106,6 @@ def mutated(original: Json, wanted: Json) -> Json:
     """The hook's object, with the status and the metadata that it left out, and with the broker's own records."""
     before = original["metadata"]
     metadata = _metadata("mutate", original, wanted, original["apiVersion"], _IDENTITY)
-    for key in _TEXT_MAPS:
-        records = {name: text for name, text in before.get(key, {}).items() if names.is_reserved(name)}
-        metadata[key] = {name: text for name, text in metadata[key].items() if not names.is_reserved(name)} | records
     finalizers = metadata.get("finalizers", [])
     if not isinstance(finalizers, list):
         raise HookError("mutate hook: metadata.finalizers must be a list")
@@ -125,7 +122,7 @@ def converted(original: Json, wanted: Json, api_version: str) -> Json:
 
 
 def _metadata(role: str, original: Json, wanted: Json, api_version: str, fixed: Iterable[str]) -> Json:
-    """Labels and annotations are the hook's alone. Any other field that it left out stays as it was."""
+    """Labels and annotations are the hook's, but for the broker's own. Any other field that it left out stays."""
     for key, expected in (("apiVersion", api_version), ("kind", original["kind"])):
         if wanted.get(key) != expected:
             raise HookError(f"{role} hook: the answer's {key} must be {expected}")
@@ -139,7 +136,14 @@ def _metadata(role: str, original: Json, wanted: Json, api_version: str, fixed: 
         values = after.setdefault(key, {})
         if not (isinstance(values, dict) and all(isinstance(text, str) for text in values.values())):
             raise HookError(f"{role} hook: metadata.{key} must be an object of strings")
+        ours = {name: text for name, text in (before.get(key) or {}).items() if _is_ours(name)}
+        after[key] = {name: text for name, text in values.items() if not names.is_reserved(name)} | ours
     return {**before, **after}
+
+
+def _is_ours(name: str) -> bool:
+    """A hook that sets its own labels or annotations must not lose a ledger, a pause or the tie to an owner."""
+    return name.startswith(names.OURS) or name == names.CONTROLLER_UID or names.is_reserved(name)
 
 
 def _fields(metadata: Any) -> Json:

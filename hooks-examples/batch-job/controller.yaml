@@ -9,7 +9,7 @@ spec:
   childResources:
   - apiVersion: v1
     resource: pods
-    updateStrategy: {method: OnDelete} # a Pod that has started is never touched
+    updateStrategy: {method: OnDelete} # a Pod that has started is never updated or recreated
   hooks:
     sync:
       webhook:
