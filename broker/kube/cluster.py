@@ -10,7 +10,7 @@ from broker.kube.informer import Informer, WatchSettings
 from broker.kube.store import Feed, Listener, Store
 from broker.model.errors import ApiError
 from broker.model.keys import ResourceRef
-from broker.model.table import Absence, Table, Unknown, Why
+from broker.model.table import Absence, Unknown, Why
 
 # An unused watch stays this long, so that editing a controller does not list everything again.
 _LINGER_SECONDS = 2
@@ -39,8 +39,8 @@ class Cluster:
         return self.stores.get((ref, None))
 
     def has_object(self, uid: str) -> bool:
-        tables = (store.current for store in self.stores.values())
-        return any(table.with_uid(uid) for table in tables if isinstance(table, Table))
+        """A kind that is being listed again, or cannot be, has the objects that it last had."""
+        return any(store.table.with_uid(uid) for store in self.stores.values() if store.table)
 
     def watch(self, ref: ResourceRef, listener: Listener, only: Feed | None = None) -> Store:
         """Adds a listener to the resource's shared store. It gets no calls for objects that are already there."""

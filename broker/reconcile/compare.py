@@ -11,6 +11,7 @@ from broker.model.errors import ApiError, BrokerError, ClusterError
 from broker.model.keys import Key
 from broker.model.record import StageReport
 from broker.model.stored import Stored, same_beside_status
+from broker.model.table import Table
 from broker.plan.children import Child, ChildState, Group, stays_in_its_group
 from broker.plan.desired import DesiredChild, marked_like, refuse_duplicates
 from broker.plan.diff import (
@@ -124,8 +125,12 @@ class Comparison:
             pairs = [
                 (child, current_object(self._reader, child.key)) for child in desired[start : start + _BETWEEN_PAUSES]
             ]
+            refs = {child.key.ref for child, current in pairs if current is None}
+            unlisted = {ref for ref in refs if not isinstance(self._reader.table(ref), Table)}
             sizes = [size_of_pair(child.raw, current) for child, current in pairs]
             batch = await offload(sum(sizes), list, starmap(self._without_decoding, pairs))
+            for child, _ in batch if unlisted else ():  # its name may be that of a child to take back
+                child.is_unshown |= child.live is None and child.desired.key.ref in unlisted
             if unsure := [child for child, is_sure in batch if not is_sure]:
                 self._size = sum(sorted(sizes)[-min(len(unsure), AT_ONCE) :])
                 await for_each(unsure, self._examine)
@@ -287,6 +292,8 @@ class Comparison:
 def _unshown(observed: Observed, groups: Mapping[str, Group]) -> str:
     """About a child whose hook has answered without seeing it, and sees it in the next sync."""
     for child in (child for group in groups.values() for child in group.children if child.is_unshown):
+        if child.live is None:
+            return f"{child.desired.title} may exist, since the watch of its kind is not loaded"
         if child.desired.key not in observed.children:
             return f"no hook has seen {child.desired.title}, which is being taken back"
         if not stays_in_its_group(child, groups, silent_groups(observed, groups)):

@@ -1,5 +1,8 @@
 """An answer that was given without all the facts ends no protection, and deletes nothing."""
 
+from contextlib import ExitStack, contextmanager
+from uuid import uuid4
+
 import pytest
 
 from tests.guarantees.helpers import (
@@ -16,7 +19,7 @@ from tests.guarantees.test_child_rule_interactions import KEEP
 from tests.guarantees.test_restore import restore
 from tests.support.groups import declared, marks
 from tests.support.hook import Reply
-from tests.support.kinds import CLUSTER_ROLE, CONFIG_MAP, SECRET, owners
+from tests.support.kinds import CLUSTER_ROLE, CONFIG_MAP, PARENT, SECRET, owners
 from tests.support.lab import SELECTED_BY
 
 
@@ -123,3 +126,60 @@ def test_a_patch_is_not_taken_from_a_parent_in_a_namespace_that_is_not_watched(l
 
     labels = kube.wait_for(CLUSTER_ROLE, target, lambda obj: "ours" in obj["metadata"]["labels"])["metadata"]["labels"]
     assert labels.keys() == {"shared", "theirs", "ours"}
+
+
+@contextmanager
+def answered_during_a_new_list(proxy, hook, kind):
+    """Gives a function that lets the hook's held calls return while the kind's list is still to come."""
+
+    def is_list(exchange):
+        return exchange.method == "GET" and exchange.path.endswith(f"/{kind.resource}") and not exchange.is_watch
+
+    def answer():
+        before = len(proxy.exchanges)
+        proxy.expire_watches(kind)
+        proxy.wait_for(is_list, after=before)
+        calls.close()
+
+    with proxy.holding(is_list), ExitStack() as calls:
+        calls.enter_context(hook.held())
+        yield answer
+
+
+def test_a_patch_is_not_taken_from_a_parent_while_the_parents_are_listed_again(lab, kube):
+    proxy = lab.proxy()
+    lab.own_broker(proxy=proxy)
+    kube.create(CONFIG_MAP("target"))
+    controller = lab.composite(spec_as_answer, children=[], patchResources=[CONFIG_MAP.rule()])
+    controller.parent("first", patches=[CONFIG_MAP("target", data={"shared": "1", "first": "1"})]).settle()
+    second = controller.parent("second")
+    second.settle()
+
+    with answered_during_a_new_list(proxy, controller.sync, PARENT) as answer:
+        second.edit(patches=[CONFIG_MAP("target", data={"shared": "1", "second": "1"})])
+        second.wait_call(lambda call: "patches" in call.spec)
+        answer()
+        data = kube.wait_for(CONFIG_MAP, "target", lambda obj: "second" in obj["data"])["data"]
+
+    assert data.keys() == {"shared", "first", "second"}
+
+
+def test_nothing_is_deleted_while_a_new_list_hides_a_child_that_is_to_be_taken_back(lab, kube):
+    proxy = lab.proxy()
+    lab.own_broker(proxy=proxy)
+    controller = lab.composite(password_and_then_its_user, children=[SECRET.rule("InPlace"), CONFIG_MAP.rule()])
+    parent = controller.parent()
+    user = kube.wait_for(CONFIG_MAP, "user")
+    parent.settle()
+    calls, exchanges = len(parent.calls()), len(proxy.exchanges)
+
+    with answered_during_a_new_list(proxy, controller.sync, SECRET) as answer:
+        as_restored = {"ownerReferences": None, "labels": {"controller-uid": str(uuid4())}}
+        kube.patch(SECRET, "password", {"metadata": as_restored})
+        parent.wait_call(lambda call: not call.children(SECRET), after=calls)
+        answer()
+        proxy.wait_for(lambda exchange: exchange.method == "POST" and exchange.concerns(SECRET), after=exchanges)
+    kube.wait_for(SECRET, "password", owners)
+    parent.sync_again()
+
+    assert_survives(kube, user)
