@@ -168,9 +168,10 @@ class Remote:
             self._cluster.connection.login = login
             await connection.close()
             return
+        view = self.view._replace(identity=identity, address=_short(login.server))
         # Nothing runs between these two, so no sync sees one cluster's objects under the other's identity.
         try:
-            self._show(self.view._replace(ready=True, connecting=False, in_doubt=False, identity=identity))
+            self._show(view._replace(ready=True, connecting=False, in_doubt=False))
         finally:
             await self._cluster.switch_to(connection)
 

@@ -44,7 +44,7 @@ class OwedCluster(msgspec.Struct, frozen=True, order=True, omit_defaults=True):
 
     def is_behind(self, view: RemoteView) -> bool:
         """Whether the RemoteCluster still leads to this cluster."""
-        return self.identity in ("", view.identity)
+        return self.identity in ("", view.identity, view.address)
 
 
 class Ledger(NamedTuple):

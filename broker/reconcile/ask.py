@@ -100,7 +100,7 @@ class _Hooks:
         self, observed: Observed, view: ParentView, newest: Response, declared: Mapping[str, Group]
     ) -> dict[Revision, dict[Claim, DesiredChild]]:
         """Any failure ends the sync. Finalizing ends when all agree."""
-        kind = self._context.kind
+        kind, read_older = self._context.kind, partial(read_groups, is_older=True)
 
         async def ask(revision: Revision) -> dict[Claim, DesiredChild]:
             assert revision.stored
@@ -110,7 +110,7 @@ class _Hooks:
                 assert response
                 if response.error:
                     raise HookError("the hook answered an error")
-                read = await offload(response.size, read_groups, observed, response, kind.vocabulary.children, declared)
+                read = await offload(response.size, read_older, observed, response, kind.vocabulary.children, declared)
             except HookError as error:
                 error.args = (f"for ControllerRevision {revision.stored.name}: {error}",)
                 raise

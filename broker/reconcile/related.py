@@ -16,7 +16,7 @@ from broker.model.errors import BrokerError, ClusterError, DefinitionError
 from broker.model.keys import HOME, NAMESPACES, ResourceRef, full_name
 from broker.model.record import Wait
 from broker.model.stored import Stored
-from broker.model.table import Absence, Table, Why
+from broker.model.table import Absence, Table, Unknown, Why
 from broker.reconcile.lookup import Lookup
 from broker.reconcile.observed import Match, Observed, Phase, Related
 from broker.reconcile.state import ParentState
@@ -84,7 +84,11 @@ class _Search:
     def find(self, parent: Json, rules: Iterable[RelatedRule], sources: list[_Source] | None = None) -> list[Match]:
         """`sources` are the objects that `follow` rules start from, and None for top rules."""
         matches, home = [], self._observed.parent.namespace
+        # Nobody can correct the rules of an older revision, and a parent that is being finalized must be able to go.
+        is_past = self._observed.phase is Phase.FINALIZING or parent is not self._observed.content
         for rule in rules:
+            if is_past and self._is_given_up(rule.ref.cluster):
+                continue
             if (table := self._table(rule, rule.ref)) is None:
                 continue
             resource = table.resource
@@ -106,6 +110,13 @@ class _Search:
                 *self.find(parent, rule.follow, viewed),
             ]
         return matches
+
+    def _is_given_up(self, cluster: str) -> bool:
+        """One that only stopped matching clusterSelector is not."""
+        if cluster == HOME or cluster in self.clusters:
+            return False
+        registered = self._lookup.reader.clusters() if self._observed.definition.clusters is not None else {}
+        return not isinstance(registered, Unknown) and cluster not in registered
 
     def _with_content(self, rule: RelatedRule, table: Table, objects: list[Stored]) -> list[_Source]:
         """The objects whose body or view is at hand. The bodies of the rest are noted as missing."""
@@ -141,8 +152,6 @@ class _Search:
         """None leaves the type out of the request, or ends the sync with a wait. It never stands for "empty"."""
         cluster, is_finalizing = ref.cluster, self._observed.phase is Phase.FINALIZING
         if cluster != HOME:
-            if cluster not in self.clusters and is_finalizing:
-                return None  # given up, which must let the parent go
             if cluster not in self.clusters:
                 raise DefinitionError(f"{rule.place}: no RemoteCluster {cluster[:253]} matches clusterSelector")
             self.used_clusters |= {cluster}

@@ -84,7 +84,7 @@ def as_response(answer: protocol.Feedback, place: str) -> Response:
 
 
 def read_groups(
-    observed: Observed, response: Response, word: str, declared: Mapping[str, Group]
+    observed: Observed, response: Response, word: str, declared: Mapping[str, Group], *, is_older: bool = False
 ) -> list[tuple[Group, list[DesiredChild]]]:
     """The plain children, which are the group named "", and then the returned groups, dependencies first."""
     rules = observed.definition.children
@@ -96,7 +96,7 @@ def read_groups(
     for position in _in_order(observed, response, declared) if response.groups else ():
         returned, (place, children) = response.groups[position], members[position]
         cluster = returned.cluster or HOME
-        if cluster and cluster not in observed.clusters:
+        if cluster and cluster not in observed.clusters and not is_older:  # nobody can correct an older revision
             raise HookError(f"groups[{position}].cluster: {cluster[:253]} is not among the request's clusters")
         group = groups[returned.name] = new_group(returned.name, returned.depends_on or (), groups)
         group.declared_ready = returned.ready

@@ -19,6 +19,7 @@ from tests.support.kinds import (
     version,
     workload_spec,
 )
+from tests.support.lab import rules_from_spec
 from tests.support.proxy import Proxy
 from tests.support.remote import FLEET, REMOTE_ONLY
 from tests.support.roles import allow, token_of
@@ -446,3 +447,56 @@ def test_finalizing_waits_for_the_cluster_of_a_related_rule_until_that_is_given_
 
     cluster.delete()
     parent.wait_gone()
+
+
+def test_a_parent_goes_after_credentials_that_could_not_create_its_child_were_replaced(fleet):
+    far = fleet.kube
+    far.create(SERVICE_ACCOUNT("reader"))
+    rules = [{"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get", "list", "watch"]}]
+    allow(far, "reader", f"{far.namespace}-reader", rules, everywhere=True)
+    cluster = fleet.register(fleet.plane.kubeconfig_for(token_of(far, "reader")).read_text())
+    parent = fleet.composite().parent(groups=[there(cluster, CONFIG_MAP("a"))])
+    parent.wait_error("cannot create", "forbidden")
+    fleet.set_kubeconfig(cluster.name, fleet.plane.kubeconfig.read_text())
+    far.wait_for(CONFIG_MAP, "a")
+
+    parent.delete()
+
+    parent.wait_gone()
+    assert far.names(CONFIG_MAP) == set()
+
+
+def test_finalizing_waits_for_the_cluster_of_a_related_rule_that_stopped_matching(fleet, kube):
+    def copies(call):
+        secrets = call["clusters"].get(cluster.name, {}).get("related", {}).get(SECRET.key, {})
+        return {"children": [CONFIG_MAP("copy") for _ in secrets], "finalized": not secrets}
+
+    cluster = fleet.register()
+    fleet.kube.create(SECRET("source"))
+    parent = fleet.composite(copies, finalize=copies, relatedResources=[SECRET.rule(cluster=cluster.name)]).parent()
+    kube.wait_for(CONFIG_MAP, "copy")
+    parent.delete()
+    parent.wait_call(hook="finalize")
+
+    cluster.label({FLEET: None})
+
+    parent.wait_error(cluster.name, "clusterSelector")
+    assert kube.names(CONFIG_MAP) == {"copy"}
+    cluster.delete()
+    parent.wait_gone()
+
+
+@pytest.mark.parametrize("named_by", ["groups", "rules"])
+def test_an_older_revision_that_names_a_cluster_which_was_given_up_holds_nothing_up(fleet, kube, named_by):
+    cluster = fleet.register()
+    cluster.wait_ready()
+    uses = {"groups": [there(cluster, CONFIG_MAP("a"))], "rules": [SECRET.rule(cluster=cluster.name)]}
+    controller = fleet.composite(children=[CONFIG_MAP.rule("RollingInPlace")], related=rules_from_spec)
+    parent = controller.parent(children=[CONFIG_MAP("old")], **{named_by: uses[named_by]})
+    kube.wait_for(CONFIG_MAP, "old")
+    cluster.delete()
+    parent.wait_error(cluster.name, "clusters")
+
+    parent.edit(children=[], **{named_by: []})
+
+    kube.wait_gone(CONFIG_MAP, "old")
