@@ -257,6 +257,9 @@ class _Observer:
             self._lookup.fetched.latest, table.without_owner(revision_namespace(self._definition, self._parent))
         )
         alike = [stored for stored in unowned if is_of_such_a_parent(self._ownership, stored)]
+        if alike:  # the store keeps a body only while somebody follows its object
+            named = frozenset(stored.name for stored in alike)
+            self._reader.follow(Selection(REVISIONS, alike[0].namespace, named, interest=Interest.ORPHANS))
         readable = [stored for stored in alike if self._lookup.has_body(table.resource, stored)]
         return naming_children(self._ownership, readable, children) if readable else []
 

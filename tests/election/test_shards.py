@@ -11,7 +11,7 @@ from tests.election.test_leadership import HANDOVER_SECONDS, LEASE, election
 from tests.support.commands import broker as command
 from tests.support.endpoints import ask
 from tests.support.hook import Reply
-from tests.support.kinds import COMPOSITE
+from tests.support.kinds import COMPOSITE, CONFIG_MAP, REVISION
 from tests.support.process import free_address
 from tests.support.waiting import eventually
 
@@ -140,3 +140,20 @@ def test_a_replica_that_has_not_seen_a_controllers_deletion_puts_no_finalizer_ba
         lagging.wait_for(is_answered, after=earlier)
 
     assert [parent.finalizers for parent in parents] == [[]] * len(parents)
+
+
+def test_an_orphaned_revision_holds_up_no_parent_beside_it(lab, kube):
+    lab.own_broker(*election(lab), "--shards=2")
+    controller = lab.composite(children=[CONFIG_MAP.rule("RollingInPlace")])
+    orphaned = controller.parent("orphaned", children=[CONFIG_MAP("left")])
+    kube.wait_for(CONFIG_MAP, "left")
+    orphaned.delete("Orphan")
+    orphaned.wait_gone()
+    (revision,) = kube.names(REVISION)
+    kube.annotate(REVISION, revision, {"changed": "with no parent that needs its body"})
+
+    parent = controller.parent(children=[CONFIG_MAP("old")])
+    kube.wait_for(CONFIG_MAP, "old")
+    parent.edit(children=[])
+
+    kube.wait_gone(CONFIG_MAP, "old")
