@@ -23,3 +23,10 @@ def gateway(lab, fleet):
 def cluster(fleet, gateway):
     """A RemoteCluster behind `gateway`."""
     return fleet.register(fleet.plane.kubeconfig_for(server=gateway.url).read_text())
+
+
+@pytest.fixture
+def proxy(lab):
+    proxy = lab.proxy()
+    lab.own_broker(proxy=proxy)
+    return proxy

@@ -11,13 +11,6 @@ from tests.support.kinds import CONFIG_MAP, REVISION, SECRET, WIDGET, owner_refe
 from tests.support.waiting import eventually
 
 
-@pytest.fixture
-def proxy(lab):
-    proxy = lab.proxy()
-    lab.own_broker(proxy=proxy)
-    return proxy
-
-
 def test_an_orphaned_marker_goes_although_its_first_delete_fails(lab, kube, away, proxy):
     parent = lab.composite(children=ANYWHERE).parent(children=[CONFIG_MAP("far", namespace=away.namespace)])
     away.wait_for(CONFIG_MAP, "far")

@@ -244,13 +244,6 @@ def writes_status(exchange):
     return exchange.method == "PATCH" and exchange.path.endswith("/parent/status")
 
 
-@pytest.fixture
-def proxy(lab):
-    proxy = lab.proxy()
-    lab.own_broker(proxy=proxy)
-    return proxy
-
-
 def test_a_ledger_that_is_removed_during_the_sync_that_wrote_it_is_put_back(proxy, fleet, gateway, cluster):
     cluster.wait_ready()
     with ExitStack() as outage:
