@@ -49,14 +49,16 @@ class Chart:
 
     def sync(self, parent: sdk.Object, call: sdk.SyncCall, values: Any) -> sdk.Children:
         """The parent's children for these values, which are laid over the chart's own."""
-        values, stored = as_json(values), stored_release(parent, call)
+        values, stored, live = as_json(values), stored_release(parent, call), _live(parent, call)
         digest = sha256(self._digest + canonical([self._kube_version, values])).hexdigest()
         trusted = [stored.checksum] if stored and stored.checksum in parent.status.checksums else []
         is_stored = stored is not None and bool(trusted) and stored.digest == digest and not stored.uninstalled
-        release = stored if stored and is_stored else self._next(parent, call, stored, bool(trusted), values, digest)
+        release = (
+            stored if stored and is_stored else self._next(parent, call, live, stored, bool(trusted), values, digest)
+        )
         groups = phases.deploying(parent, release, is_stored=is_stored, wait=self._wait)
         parent.status.checksums = trusted if is_stored else [*trusted, release.checksum]
-        return phases.keeping(parent, groups, _live(parent, call))
+        return phases.keeping(parent, groups, live)
 
     def finalize(self, parent: sdk.Object, call: sdk.SyncCall) -> sdk.Children:
         """Runs the delete hooks of the last release that rendered."""
@@ -68,9 +70,15 @@ class Chart:
         return phases.keeping(parent, phases.removing(parent, call, release, live), live)
 
     def _next(
-        self, parent: sdk.Object, call: sdk.SyncCall, previous: Release | None, trusted: bool, values: Json, digest: str
+        self,
+        parent: sdk.Object,
+        call: sdk.SyncCall,
+        live: list[Json],
+        previous: Release | None,
+        trusted: bool,
+        values: Json,
+        digest: str,
     ) -> Release:
-        live = _live(parent, call)
         if previous and previous.digest == digest and not previous.uninstalled:  # as after a restore with no status
             release = Release(revision=previous.revision, digest=digest, before=previous.before, after=previous.after)
         else:

@@ -9,10 +9,7 @@ from broker.model.keys import Key, Resource, ResourceRef
 from broker.model.record import StageReport, Wait
 from broker.model.stored import Stored
 from broker.model.table import Table
-from broker.plan.diff import (
-    Baseline,
-    size_of_pair,
-)
+from broker.plan.diff import Baseline, size_of_pair
 from broker.plan.patches import Patch, apply_patch
 from broker.reconcile.observed import Observed
 from broker.reconcile.seams import Reader, current_object
