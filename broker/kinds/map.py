@@ -29,7 +29,7 @@ from broker.reconcile.responses import Outcome, Response
 from broker.reconcile.state import ParentState
 from broker.util.jsontext import Json, dig
 
-_Share = Counter[tuple[str, str, str]]  # by the path of the count in the status
+_Counts = Counter[tuple[str, str, str]]  # by the path of the count in the status
 _Selected = list[tuple[Table, Selection]]
 
 _UNSEEN_INPUT = "its input may be in a namespace that is not watched (--namespaces); if that is gone, delete the output"
@@ -40,39 +40,39 @@ class _Tally:
     """The counts in a parent's status. They are kept up part by part, so that one change is cheap among thousands."""
 
     fingerprint: int
-    shares: dict[str, _Share] = field(default_factory=dict)
-    total: _Share = field(default_factory=Counter)
+    by_part: dict[str, _Counts] = field(default_factory=dict)
+    total: _Counts = field(default_factory=Counter)
     generation: int = 0
-    unheard: set[str] = field(default_factory=set)  # with standardConditions: the parts that have yet to sync
+    unsynced: set[str] = field(default_factory=set)  # with standardConditions: the parts that have yet to sync
     unready: dict[str, Health] = field(default_factory=dict)
 
-    def set(self, part: str, share: _Share) -> bool:
+    def set(self, part: str, counts: _Counts) -> bool:
         """Whether that changed the total."""
-        before = self.shares.pop(part, _Share())
-        if share:
-            self.shares[part] = share
-        self.total.update(share)
+        before = self.by_part.pop(part, _Counts())
+        if counts:
+            self.by_part[part] = counts
+        self.total.update(counts)
         self.total.subtract(before)
-        return share != before
+        return counts != before
 
     def note(self, part: str, health: Health | None) -> bool:
         """Whether the parent's conditions may change by it."""
         if health and health.generation < self.generation:
             return False
-        was_last_unheard = len(self.unheard) == 1 and part in self.unheard
-        self.unheard.discard(part)
+        was_last_unsynced = len(self.unsynced) == 1 and part in self.unsynced
+        self.unsynced.discard(part)
         before = self.unready.get(part)
         if health and health.cause:
             self.unready[part] = health
         else:
             self.unready.pop(part, None)
-        return was_last_unheard or _causes(before) != _causes(self.unready.get(part))
+        return was_last_unsynced or _causes(before) != _causes(self.unready.get(part))
 
     def overall(self, own: Health) -> Health:
         """The parent's own health, and else that of the first part that is not ready."""
         causes = zip(_causes(own), *map(_causes, self.unready.values()), strict=True)
         failure, waiting, stall = (min(filter(None, each), default=None) for each in causes)
-        if self.unheard and not waiting:
+        if self.unsynced and not waiting:
             waiting = Cause(Reason.CHILDREN_NOT_READY, "waiting for its inputs to be mapped")
         return own._replace(failure=failure, waiting=waiting, stall=stall)
 
@@ -181,7 +181,7 @@ class Map:
         if not self.definition.standard_conditions:
             return [_Status(status, state.status)]
         health = outcome.health and tally.overall(outcome.health)
-        return [_StatusWithConditions(status, health, bool(tally.unheard), state.status)]
+        return [_StatusWithConditions(status, health, bool(tally.unsynced), state.status)]
 
     def health_updates(self, health: Health, state: ParentState) -> list[ParentUpdate]:
         return [ConditionsOnly(health, state.status)] if self.definition.standard_conditions else []
@@ -196,7 +196,7 @@ class Map:
         tally, spec, uid = state.kind, fingerprint(observed.content), observed.parent.uid
         if isinstance(tally, _Tally) and tally.fingerprint == spec:
             return Inputs()
-        parts: dict[str, Resource | None] = dict.fromkeys(tally.shares if isinstance(tally, _Tally) else ())
+        parts: dict[str, Resource | None] = dict.fromkeys(tally.by_part if isinstance(tally, _Tally) else ())
         for table in self._output_tables(lookup):
             parts |= dict.fromkeys(stored.labels.get(names.MAP_KEY, "") for stored in table.claimed_by(uid))
         for table, selection in selected:
@@ -208,9 +208,9 @@ class Map:
         tally = _Tally(spec)
         if self.definition.standard_conditions:
             tally.generation = observed.parent.generation if observed.resource.has_status else 0
-            tally.unheard = set(parts)
+            tally.unsynced = set(parts)
         for part, resource in parts.items():
-            tally.set(part, self._share(observed, lookup, part, resource))
+            tally.set(part, self._counts(observed, lookup, part, resource))
         if not lookup.missing:
             state.kind = self._tallies[uid] = tally
         return Inputs(wake_parts=list(parts))
@@ -232,26 +232,26 @@ class Map:
             lookup.missing.waits += [
                 Wait(kind.describe(*key[1:]), _UNSEEN_INPUT) for key, (kind, _) in observed.children.items()
             ]
-        tally, share = self._tallies.get(observed.parent.uid), self._share(observed, lookup, observed.part, resource)
-        changed_total = tally is not None and not lookup.missing and tally.set(observed.part, share)
+        tally, counts = self._tallies.get(observed.parent.uid), self._counts(observed, lookup, observed.part, resource)
+        changed_total = tally is not None and not lookup.missing and tally.set(observed.part, counts)
         return inputs._replace(wake_parts=[""]) if changed_total else inputs
 
     def _output_tables(self, lookup: Lookup) -> list[Table]:
         return [table for table in map(lookup.reader.table, self.definition.children) if isinstance(table, Table)]
 
-    def _share(self, observed: Observed, lookup: Lookup, part: str, input_resource: Resource | None) -> _Share:
-        share = _Share({("inputs", input_resource.ref.plural, "total"): 1} if input_resource else {})
+    def _counts(self, observed: Observed, lookup: Lookup, part: str, input_resource: Resource | None) -> _Counts:
+        counts = _Counts({("inputs", input_resource.ref.plural, "total"): 1} if input_resource else {})
         for table in self._output_tables(lookup):
             plural = table.resource.ref.plural
             for stored in table.claimed_by(claim_token(observed.parent.uid, part)):
                 if observed.ownership.owns(table.resource, stored) and lookup.has_body(table.resource, stored):
-                    share["outputs", plural, "total"] += 1
+                    counts["outputs", plural, "total"] += 1
                     for condition in conditions(stored.decoded().get("status")):
                         name = str(condition.get("type"))
                         side = "outputs" if condition.get("status") == "True" else "reported"
                         if (name := name[:1].lower() + name[1:]) != "total":
-                            share[side, plural, name] += 1
-        return share
+                            counts[side, plural, name] += 1
+        return counts
 
     def _is_output(self, stored: Stored) -> bool:
         """A retained output stays one after it is released."""
