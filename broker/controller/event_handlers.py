@@ -37,7 +37,6 @@ class EventHandlers:
         # These limits are counted in one process.
         is_whole = pacing.rate_limit or pacing.max_concurrency or definition.delete_limit
         self._shared_token = str(definition.id) if is_whole else ""
-        self._manager_prefix = f"{definition.cleanup_finalizer}/"
         self.total = 0  # of all replicas
 
     def parent_changed(self, resource: Resource, old: Stored | None, new: Stored | None, fresh: bool) -> bool:
@@ -127,7 +126,7 @@ class EventHandlers:
                 parent.last.ledger = read_ledger(self._definition, resource.kind, old)
 
     def _patchers(self, stored: Stored | None) -> list[Parent]:
-        uids = (manager.removeprefix(self._manager_prefix) for manager in (stored.patchers if stored else ()))
+        uids = self._definition.id.patching_parents(stored.patchers) if stored and stored.patchers else ()
         return [self._parent_index.parents[uid] for uid in uids if uid in self._parent_index.parents]
 
     def _claimants(self, stored: Stored | None) -> list[tuple[Parent, str]]:

@@ -1,5 +1,6 @@
 """A controller, validated once and compiled. A sync reads this and never the raw spec."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import sha256
@@ -80,8 +81,16 @@ class ControllerName(NamedTuple):
 
     @property
     def cleanup_finalizer(self) -> str:
-        """Also the key of the parent's annotation that says where to clean up, and the start of its patch manager."""
+        """Also the key of the parent's annotation that says where to clean up."""
         return names.OURS + sha256(str(self).encode()).hexdigest()[:12]
+
+    def patch_manager(self, parent_uid: str) -> str:
+        return f"{self.cleanup_finalizer}/{parent_uid}"
+
+    def patching_parents(self, managers: Iterable[str]) -> list[str]:
+        """The UIDs of its parents whose patch managers are among these."""
+        prefix = self.patch_manager("")
+        return [manager.removeprefix(prefix) for manager in managers if manager.startswith(prefix)]
 
 
 @dataclass

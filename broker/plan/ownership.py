@@ -82,7 +82,7 @@ class Ownership(msgspec.Struct, frozen=True):
 
     @property
     def patch_manager(self) -> str:
-        return f"{self.controller.cleanup_finalizer}/{self.parent.uid}"
+        return self.controller.patch_manager(self.parent.uid)
 
     @property
     def names_controller(self) -> bool:

@@ -59,9 +59,9 @@ class PatchComparison:
         is_open_to_all = any(rule.cluster_scope for rule in observed.definition.patches if rule.ref == ref)
         if is_unsure and (is_open_to_all or target.namespace != observed.parent.namespace):
             return []  # the parent may be in a namespace that is not watched
-        prefix = f"{observed.definition.cleanup_finalizer}/"
-        others = (name for name in target.patchers if name.startswith(prefix) and name != prefix + observed.parent.uid)
-        return [name for name in others if not self._reader.exists(name.removeprefix(prefix))]
+        controller = observed.definition.id
+        others = (uid for uid in controller.patching_parents(target.patchers) if uid != observed.parent.uid)
+        return [controller.patch_manager(uid) for uid in others if not self._reader.exists(uid)]
 
     async def _fetch_targets(self, patches: Iterable[Patch]) -> None:
         lacking: dict[Resource, list[Stored]] = {}

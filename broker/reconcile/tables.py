@@ -112,6 +112,6 @@ class Tables:
         table = self._lookup.reader.table(location)
         if self._phase is Phase.FINALIZING and isinstance(table, Table):  # a hook is shown only the version it knows
             uid = self._parent.uid  # a deleted parent's patches are left to the clean-up, which needs no hook
-            has_patches = not self._parent.deleting and table.claimed_by(f"{self._definition.cleanup_finalizer}/{uid}")
+            has_patches = not self._parent.deleting and table.claimed_by(self._definition.id.patch_manager(uid))
             return absent if has_patches or table.claimed_by(uid) else None
         return table
