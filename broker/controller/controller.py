@@ -220,7 +220,7 @@ class Controller:
             record=record,
             owner=owner,
         )
-        writer = LiveWriter(services, self.run_state, self._brake, self.definition.user, work.parent, owner)
+        writer = LiveWriter(services, self.run_state, self._brake, self.definition.user, work, owner)
         try:
             with services.trace(record) as headers:
                 caller = LiveCaller(
@@ -252,6 +252,8 @@ class Controller:
             if not self.run_state.retired:  # or the controller's next version needs them
                 services.pending_writes.forget(parent.stored.uid)
         else:
+            if record.observed and not (record.problems or record.waits or record.conflicts):
+                self._brake.settle(work.subject)
             for part in record.wake_parts:
                 parent_index.wake(parent, part, Trigger("parent" if part else "input"), fresh=False)
             if record.finished and work.subject.part and not self.queue.is_due(work.subject):

@@ -60,7 +60,7 @@ class Supervisor:
         old, self.stored, controller = self.stored, new, self.controller
         if new is None:
             self._brake = DeleteBrake(self._changed.set)
-        self._brake.observe(self._content)
+        self._brake.observe(self._content, serving=bool(self._services.shards.term(str(self.name))))
         self.webhooks.observe(new, self._content)
         self._changed.set()
         if controller is None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from broker.controller.delete_brake import DeleteBrake
-from broker.controller.parent_index import Parent
+from broker.controller.parent_index import WorkItem
 from broker.controller.services import Services
 from broker.kube import objects
 from broker.model.actions import Action, Verb
@@ -42,16 +42,17 @@ class RunState:
 
 class LiveWriter:
     def __init__(
-        self, services: Services, run_state: RunState, brake: DeleteBrake, user: str, parent: Parent, owner: Hashable
+        self, services: Services, run_state: RunState, brake: DeleteBrake, user: str, work: WorkItem, owner: Hashable
     ) -> None:
         self._owner = owner
         self._services = services
         self._run_state = run_state
         self._brake = brake
         self._user = user
-        self._parent = parent
-        self._planned_for = parent.stored
-        self._term = services.shards.term(parent.token)
+        self._subject = work.subject
+        self._parent = work.parent
+        self._planned_for = work.parent.stored
+        self._term = services.shards.term(work.parent.token)
         self._replacements = services.remotes.replacements
 
     def begin(self, parent: Stored) -> None:
@@ -80,11 +81,11 @@ class LiveWriter:
             raise WriteBarred("the parent is being handed over")
 
     def delete_budget(self) -> DeleteBudget:
-        return self._brake.budget()
+        return self._brake.budget(self._subject)
 
     def count_deletes(self, approved: Collection[str], braked: Collection[str]) -> None:
         self.check()
-        self._brake.count(approved, braked)
+        self._brake.count(self._subject, approved, braked)
 
     async def write(self, write: Approved) -> Stored | None:
         async with self._services.bounds.api_requests(write.action.resource.ref.cluster, self._owner):

@@ -162,10 +162,10 @@ class DryRunCluster:
         return await self._clusters.cluster(ref.cluster).locate(ref)
 
     def delete_budget(self) -> DeleteBudget:
-        return self._brake.budget()
+        return self._brake.budget(None)
 
     def count_deletes(self, approved: Collection[str], braked: Collection[str]) -> None:
-        self._brake.count(approved, braked)
+        self._brake.count(None, approved, braked)
 
     async def write(self, write: Approved) -> Stored | None:
         return await self.dry_run(write.action)

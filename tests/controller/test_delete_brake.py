@@ -17,10 +17,10 @@ def started(content):
     return brake
 
 
-def deletes(brake, uids):
-    budget = brake.budget()
+def deletes(brake, uids, subject="parent"):
+    budget = brake.budget(subject)
     allowed = sum(uid not in budget.exempt for uid in uids) <= budget.remaining
-    brake.count(*((uids, ()) if allowed else ((), uids)))
+    brake.count(subject, *((uids, ()) if allowed else ((), uids)))
     return allowed
 
 
@@ -37,3 +37,28 @@ def test_a_release_lets_through_what_was_pending_and_then_the_limit_holds_again(
     assert deletes(brake, "abcd")
     assert deletes(brake, "efg")
     assert not deletes(brake, "h")
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_release_covers_only_the_parents_that_still_have_something_pending(restarts):
+    brake = started(controller("1"))
+    assert not deletes(brake, "abcd", "mended")
+    assert not deletes(brake, "efgh")
+    status = brake.as_status()
+    if restarts:
+        brake = started(controller("1", status))
+    brake.settle("mended")
+    brake.observe(controller("2", status))
+
+    assert deletes(brake, "efgh")
+    assert not deletes(brake, "abcd", "mended")
+
+
+@pytest.mark.parametrize("is_carried_out", [False, True])
+def test_a_standby_keeps_a_release_only_until_the_leader_has_carried_it_out(is_carried_out):
+    status = {"deleteBrake": {"resync": "1", "pending": 4}}
+    brake = started(controller("1", status))
+    brake.observe(controller("2", status), serving=False)
+    if is_carried_out:
+        brake.observe(controller("2"), serving=False)
+    assert deletes(brake, "abcd") != is_carried_out

@@ -39,6 +39,23 @@ def test_a_hook_that_turns_empty_for_200_parents_loses_no_more_than_the_limit_al
     kube.wait_gone(CONFIG_MAP, spared.name)
 
 
+def test_a_release_after_the_hook_is_mended_does_not_let_its_next_mistake_through(lab, kube):
+    controller = lab.composite(deleteLimit={"objects": 1, "per": "1h"})
+    children = [CONFIG_MAP(name) for name in "abc"]
+    parent = controller.parent(children=children)
+    parent.settle()
+    parent.edit(children=[])
+    controller.wait_not_ready("deleteLimit")
+    parent.edit(children=children)
+    parent.sync_again()
+    controller.annotate({RESYNC: "1"})
+    controller.wait_ready()
+
+    parent.edit(children=[])
+    controller.wait_not_ready("deleteLimit")
+    assert kube.names(CONFIG_MAP) == set("abc")
+
+
 def test_a_sync_that_would_pass_the_limit_deletes_none_and_recreating_counts_but_clean_up_does_not(lab, kube):
     rules = [CONFIG_MAP.rule("Recreate"), WIDGET.rule(scope="Cluster")]
     controller = lab.composite(children=rules, deleteLimit={"objects": 2, "per": "1h"})
