@@ -167,6 +167,9 @@ def as_asked(child: Json) -> Json:
     if child["kind"] == "Secret" and kept.get("data"):  # the broker records a Secret's keys, and not its values
         values = child.get("data") or {}
         kept["data"] = {key: values[key] for key in kept["data"] if key in values}
+    labels = kept["metadata"].get("labels") or {}
+    if names.CONTROLLER_UID in labels and (uid := dig(child, "metadata", "labels", names.CONTROLLER_UID)):
+        kept = with_metadata(kept, labels=labels | {names.CONTROLLER_UID: uid})  # it was asked for by a former parent
     identity = {field: dig(child, "metadata", field) for field in ("name", "namespace")}
     return with_metadata({"apiVersion": child["apiVersion"], "kind": child["kind"]} | kept, **identity)
 

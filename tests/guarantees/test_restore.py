@@ -4,6 +4,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from broker.sdk.objects import as_asked
 from tests.guarantees.helpers import assert_survives
 from tests.kinds.test_map import MAP
 from tests.support.controller import Parent
@@ -176,3 +177,16 @@ def test_a_restored_rollout_goes_on_from_its_revisions(lab, kube):
         eventually(lambda expected=expected: values(kube) == expected, f"the Widgets to be {expected}")
     eventually(lambda: claims(kube) == {"2": "abc"}, "the old revision to go")
     assert [write for write in lab.audit.writes(WIDGET) if write[0] != "update"] == replacements("bc")
+
+
+def test_a_restored_child_that_the_hook_keeps_as_it_is_does_not_name_its_former_parent(lab, kube):
+    def keeping(call):
+        live = call["children"]["ConfigMap.v1"].get("a")
+        return {"children": [as_asked(live) if live else CONFIG_MAP("a"), *call.spec["more"]]}
+
+    parent = lab.composite(keeping).parent(more=[])
+    parent.settle()
+    parent, objects = restore(lab, parent, CONFIG_MAP)
+    wait_taken_back(kube, parent, objects)
+    parent.edit(more=[CONFIG_MAP("b")])
+    kube.wait_for(CONFIG_MAP, "b")
