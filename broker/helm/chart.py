@@ -57,7 +57,9 @@ class Chart:
             stored if stored and is_stored else self._next(parent, call, live, stored, bool(trusted), values, digest)
         )
         groups = phases.deploying(parent, release, is_stored=is_stored, wait=self._wait)
-        parent.status.checksums = trusted if is_stored else [*trusted, release.checksum]
+        # A restored parent is shown its release only after it has asked for one, and must still trust it then.
+        earlier = trusted if stored else [each for each in parent.status.checksums if each != release.checksum][:2]
+        parent.status.checksums = trusted if is_stored else [*earlier, release.checksum]
         return phases.keeping(parent, groups, live)
 
     def finalize(self, parent: sdk.Object, call: sdk.SyncCall) -> sdk.Children:

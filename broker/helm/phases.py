@@ -15,7 +15,7 @@ from broker.model.conditions import find_condition
 from broker.plan.manifests import comparable, with_metadata
 from broker.sdk.answers import as_manifest
 from broker.sdk.kinds import Secret
-from broker.util.jsontext import Json, dig
+from broker.util.jsontext import Json, dig, without
 
 _Phase = Literal["", "Installing", "Upgrading", "Deployed", "PreDelete", "Removing", "PostDelete", "Removed"]
 _RELEASE, _RESOURCES, _INSTALLED, _DELETION = "release", "resources", "installed", "deletion"
@@ -68,9 +68,10 @@ def deploying(parent: sdk.Object, release: Release, *, is_stored: bool, wait: bo
     ]
     token = f"revision-{release.revision}"
     resources = [_child(obj, token if expires(obj) else None) for obj in release.resources]
+    installed = [_child(_for_any_parent(obj)) for obj in release.installed]
     return _in_order(
         sdk.Group(_RELEASE, [release_secret(parent, release)]),
-        *([sdk.Group(_INSTALLED, [_child(obj) for obj in release.installed], ready=True)] if release.installed else []),
+        *([sdk.Group(_INSTALLED, installed, ready=True)] if installed else []),
         *_steps(release.before, before, token, deployed=deployed),
         sdk.Group(_RESOURCES, resources, ready=None if wait else True),
         *_steps(release.after, after, token, deployed=deployed),
@@ -128,6 +129,11 @@ def keeping(parent: sdk.Object, groups: list[sdk.Group], live: Sequence[Json]) -
 
 def _has(obj: Json, annotation: str) -> bool:
     return annotation in (obj["metadata"].get("annotations") or {})
+
+
+def _for_any_parent(obj: Json) -> Json:
+    """One that was found in the cluster has its parent's UID, which a restore changes."""
+    return with_metadata(obj, labels=without(obj["metadata"].get("labels") or {}, names.CONTROLLER_UID))
 
 
 def _retained(obj: Json) -> Json:
