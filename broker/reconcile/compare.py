@@ -256,6 +256,7 @@ class Comparison:
             if token is not None:
                 return "Recreate", DiffResult(Diff.DIFFERS)
             method = "Recreate"  # one from before the hook gave tokens stands for this run, if it is otherwise the same
+            baseline = None  # a token changes which fields are ignored, and so the digest of an unchanged answer
         found = await self._run(diff_child(writes, baseline, recreating=method != "InPlace"))
         if found.diff is not Diff.SAME and method == "InPlace" and desired.rule.recreates_immutable:
             refusal = await self._refusal(writes.trial_update())

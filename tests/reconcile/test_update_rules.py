@@ -151,7 +151,13 @@ def test_a_run_counts_only_once_it_was_ready_and_needs_no_hook_to_be_stored(lab,
 
 def test_a_child_from_before_its_first_token_stands_for_that_run(lab, kube):
     lab.needs_kubernetes(32, "a Job's managedBy")
-    parent = lab.composite(children=[JOB.rule()]).parent(children=[job()])
+
+    def children(token):
+        child = job(token=token, ttlSecondsAfterFinished=600)  # a token makes the TTL an ignored field
+        child["spec"]["template"]["spec"]["containers"][0]["resources"] = {"requests": {"cpu": "0.5"}}  # read as 500m
+        return [child]
+
+    parent = lab.composite(children=[JOB.rule("Recreate")]).parent(children=children(None))
     before = kube.wait_for(JOB, "migrate")
-    parent.edit(children=[job(token="1")])
+    parent.edit(children=children("1"))
     assert uid(kube.wait_for(JOB, "migrate", lambda obj: obj["metadata"]["annotations"][RUN_ONCE])) == uid(before)
