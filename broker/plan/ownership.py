@@ -248,16 +248,18 @@ def tracking_controller(stored: Stored) -> str:
         return ""
 
 
-def has_copied_marks(stored: Stored) -> bool:
+def has_copied_marks(resource: Resource, stored: Stored) -> bool:
     """Whether its tracking annotation is another object's, as a ReplicaSet's is its Deployment's."""
     try:
         child = msgspec.json.decode(stored.annotations.get(names.TRACKED_BY, ""), type=_TrackedBy).child
     except (msgspec.DecodeError, RecursionError):
         return False
-    return child is not None and (child.namespace, child.name) != (stored.namespace, stored.name)
+    return child is not None and child != _Place(**_locate(resource, stored.namespace, stored.name))
 
 
 class _Place(msgspec.Struct):
+    group: str
+    kind: str
     namespace: str
     name: str
 

@@ -28,11 +28,11 @@ def is_retained(definition: Definition, resource: Resource, child: Stored) -> bo
     return names.RETAIN in child.annotations or definition.rule_for(resource.ref, child.group).retain
 
 
-def is_kept(stored: Stored) -> bool:
+def is_kept(resource: Resource, stored: Stored) -> bool:
     """Whether any parent retains this object, or has retained and then released it."""
     annotations = stored.annotations
     is_released = names.TRACKED_BY in annotations and names.PARENT_UID not in stored.labels
-    return (names.RETAIN in annotations or is_released) and not has_copied_marks(stored)
+    return (names.RETAIN in annotations or is_released) and not has_copied_marks(resource, stored)
 
 
 def with_holders_retained(
@@ -49,8 +49,8 @@ def with_holders_retained(
 
 def marks_until_shown(desired: DesiredChild, live: Stored) -> Marks:
     """An answer that was not shown the child does not end its protection. Nor is it known yet what the child holds."""
-    is_protected = names.RETAIN in live.annotations or (is_kept(live) and names.HOLDS in live.annotations)
-    return _retaining(desired) if is_protected else desired.marks
+    was_holder = is_kept(desired.resource, live) and names.HOLDS in live.annotations
+    return _retaining(desired) if names.RETAIN in live.annotations or was_holder else desired.marks
 
 
 def after_answers(
@@ -113,16 +113,17 @@ def find_holders(
     for key in retained:
         for owner in filter(None, map(by_uid.get, owner_uids(children[key][1]))):
             held.setdefault(owner, set()).add(_name(key.ref))
-    owning = [(table.resource.ref, by_owner) for table in tables if (by_owner := table.tracked_by_owner())]
+    owning = [(table, by_owner) for table in tables if (by_owner := table.tracked_by_owner())]
     for holder, (_, stored) in children.items():
-        for ref, by_owner in owning:  # what it owns may be released, or the child of another parent or input
-            if ref.cluster == holder.ref.cluster and any(map(is_kept, by_owner.get(stored.uid, {}).values())):
+        for table, by_owner in owning:  # what it owns may be released, or the child of another parent or input
+            ref = table.resource.ref
+            if ref.cluster == holder.ref.cluster and _any_kept(table, by_owner.get(stored.uid, {}).values()):
                 held.setdefault(holder, set()).add(_name(ref))
         recorded = held_kinds(stored)
         if recorded or is_container(holder.ref):
             known = {f"{plural}.{group}" for group, plural, cluster in searched if cluster == holder.ref.cluster}
             known -= {_name(table.resource.ref) for table in tables if not _shows_all_inside(holder, table)}
-            kinds = {_name(table.resource.ref) for table in tables if any(map(is_kept, _inside(holder, table)))}
+            kinds = {_name(table.resource.ref) for table in tables if _any_kept(table, _inside(holder, table))}
             kinds |= {
                 _name(key.ref)
                 for key in retained
@@ -142,6 +143,10 @@ def in_unmarked_holders(children: LiveObjects, retained: Iterable[Key], holders:
 def held_kinds(stored: Stored) -> frozenset[str]:
     text = stored.annotations.get(names.HOLDS) if names.RETAIN in stored.annotations else None
     return frozenset(text.split(",") if text else ())
+
+
+def _any_kept(table: Table, objects: Iterable[Stored]) -> bool:
+    return any(is_kept(table.resource, stored) for stored in objects)
 
 
 def _retaining(child: DesiredChild) -> Marks:

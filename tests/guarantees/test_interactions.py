@@ -420,6 +420,21 @@ def test_marks_that_a_replica_set_copies_keep_neither_its_deployment_nor_its_nam
     eventually(lambda: not (left := kube.find(NAMESPACE, name)) or is_terminating(left), "the Namespace to be deleted")
 
 
+def test_marks_that_are_copied_to_a_namesake_of_another_kind_do_not_keep_its_owner(lab, away):
+    controller = lab.composite(children=[*ANYWHERE, SECRET.rule("InPlace", scope="Cluster")])
+    parent = controller.parent(children=[SECRET("db", namespace=away.namespace)])
+    child = away.wait_for(SECRET, "db")
+    copied = child["metadata"]["annotations"]
+    away.create(CONFIG_MAP("db", annotations=copied, ownerReferences=[owner_reference(child)]))
+    parent.edit(children=[SECRET("db", namespace=away.namespace), CONFIG_MAP("later")])
+    parent.wait_call(lambda call: call["children"][CONFIG_MAP.key])  # so the broker has seen the copy
+
+    parent.delete()
+    parent.wait_gone()
+
+    assert away.find(SECRET, "db") is None
+
+
 @pytest.mark.parametrize("change", ["orphaned", "hook taken out", "kind taken out"])
 def test_a_parent_without_the_cleanup_finalizer_is_cleaned_up_from_its_ledger(lab, away, change):
     def finalize(call):
