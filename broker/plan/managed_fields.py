@@ -96,17 +96,48 @@ def _held_by(live: Json, entries: list[Json]) -> Json:
     return _extract(live, fields, with_keys=True) if fields else {}
 
 
-def as_if_applied(live: Json, manager: str) -> list[Json]:
-    """`managedFields` with our updates turned into an apply, so that the next apply may remove their fields."""
+def as_if_applied(live: Json, manager: str, recorded: Json) -> list[Json]:
+    """`managedFields` with our updates turned into an apply, so that the next apply may remove their fields.
+
+    Only what is `recorded` counts, with the defaults that our own writes were given. The tool that restored a child
+    holds everybody's fields, and Metacontroller wrote the metadata of all its controllers under one name.
+    """
     others: list[Json] = []
     ours: Json = {}
     for entry in _entries(live):
         if _is_ours(entry, manager):
-            ours = union(ours, entry.get("fieldsV1") or {})
+            fields = entry.get("fieldsV1") or {}
+            ours = union(ours, _held_in(recorded, fields))
+            ours = union(ours, without(fields, "f:metadata") if _is_by_name(entry, manager) else {})
         else:
             others.append(entry)
     applied = {"manager": manager, "operation": "Apply", "apiVersion": live["apiVersion"], "fieldsType": "FieldsV1"}
     return [*others, {**applied, "fieldsV1": ours}]
+
+
+def _held_in(value: Any, fields: Json) -> Json:
+    """Those of `fields` that `value` has."""
+    found: Json = {}
+    for key, inner in fields.items():
+        if key == ".":
+            found[key] = inner
+        elif (member := _member(value, key)) is not None and ((held := _held_in(member, inner)) or not inner):
+            found[key] = held
+    return found
+
+
+def _member(value: Any, key: str) -> Any:
+    """What a key of `fieldsV1` names. A list item may leave a part of its key, such as a protocol, to defaults."""
+    if key.startswith("f:"):
+        return dig(value, key[2:])
+    identity = decode(key[2:])
+    for item in value if isinstance(value, list) else ():
+        if key.startswith("k:") and isinstance(item, dict):
+            if all(item.get(name) in (None, part) for name, part in identity.items()):
+                return item
+        elif item == identity:
+            return item
+    return None
 
 
 def keeping_unheld(live: Json, manager: str, content: Json) -> list[Json] | None:

@@ -267,10 +267,11 @@ class ChildWrites:
 
     def _hand_over(self, verb: Verb) -> Action:
         """From dynamic-apply to server-side-apply: our updates become an apply, which the real one then replaces."""
+        apply, entries = self._apply_again(verb), as_if_applied(self.current, self._manager, self.last)
+        assert isinstance(apply.body, dict)
+        keeping = keeping_unheld(with_metadata(self.current, managedFields=entries), self._manager, apply.body)
         # It changes no field, or the server would note that field under a new update of ours.
-        action = self._replace(verb, self.live_content, as_if_applied(self.current, self._manager))
-        action.then = self._apply_again(verb)
-        return action
+        return replace(self._replace(verb, self.live_content, keeping or entries), then=apply)
 
     @property
     def _has_annotation(self) -> bool:

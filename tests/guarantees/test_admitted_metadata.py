@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.guarantees.helpers import admit_creates, allow, spec_as_answer
+from tests.guarantees.helpers import admit_creates, allow, reconfigure, spec_as_answer
 from tests.support.kinds import CONFIG_MAP, SECRET
 from tests.support.waiting import eventually
 
@@ -72,3 +72,23 @@ def test_a_server_side_applied_child_keeps_the_finalizer_that_admission_gave_it(
     parent.edit(children=[CONFIG_MAP("child")])
 
     assert metadata_once_ours_is_gone(kube, "child").get("finalizers") == ADMITTED["finalizers"]
+
+
+def test_a_switch_to_server_side_apply_leaves_the_annotations_that_admission_added(lab, kube):
+    def sync(call):
+        is_switched = call["controller"]["spec"]["applyStrategy"] == "server-side-apply"
+        return {"children": [SECRET("plain"), SECRET("annotated", annotations={} if is_switched else {"ours": "1"})]}
+
+    def admit(call):
+        annotations = call["request"]["object"]["metadata"].get("annotations", {}) | ADMITTED["annotations"]
+        return allow(call, {"op": "add", "path": "/metadata/annotations", "value": annotations})
+
+    admit_creates(lab, kube, SECRET("plain"), admit)
+    controller = lab.composite(sync, children=[SECRET.rule("InPlace")], applyStrategy="dynamic-apply")
+    parent = controller.parent()
+    parent.settle()
+
+    reconfigure(controller, applyStrategy="server-side-apply")
+    parent.settle()
+
+    assert [secret["metadata"].get("annotations") for secret in kube.list(SECRET)] == [ADMITTED["annotations"]] * 2

@@ -1,10 +1,12 @@
 """A restore from backup: new UIDs and no owner references, with the labels, annotations and managedFields of before."""
 
 from contextlib import contextmanager
+from functools import reduce
 
 import pytest
 
-from tests.guarantees.helpers import assert_survives
+from broker.util.jsontext import union
+from tests.guarantees.helpers import assert_survives, reconfigure
 from tests.kinds.test_map import MAP
 from tests.support.controller import Parent
 from tests.support.groups import RULES, answer_from_spec, group, wait_states, widget
@@ -176,3 +178,30 @@ def test_a_restored_rollout_goes_on_from_its_revisions(lab, kube):
         eventually(lambda expected=expected: values(kube) == expected, f"the Widgets to be {expected}")
     eventually(lambda: claims(kube) == {"2": "abc"}, "the old revision to go")
     assert [write for write in lab.audit.writes(WIDGET) if write[0] != "update"] == replacements("bc")
+
+
+def test_a_switch_to_server_side_apply_removes_only_what_the_hook_had_sent(lab, kube):
+    def sync(call):
+        is_switched = call["controller"]["spec"]["applyStrategy"] == "server-side-apply"
+        data = {"kept": "1"} | ({} if is_switched else {"stale": "1"})
+        return {"children": [CONFIG_MAP(name, data=data) for name in ("restored", "decorated")]}
+
+    controller = lab.composite(sync, applyStrategy="dynamic-apply")
+    parent = controller.parent()
+    parent.settle()
+    theirs = {"metadata": {"labels": {"theirs": "1"}}}
+    # As one of Metacontroller's decorators writes, and as a restore without managedFields leaves a child.
+    path, merge = kube.path(CONFIG_MAP, "decorated"), "application/merge-patch+json"
+    kube.request("PATCH", path, theirs, content_type=merge, fieldManager="metacontroller")
+    saved = kube.patch(CONFIG_MAP, "restored", theirs | {"data": {"theirs": "1"}})
+    entries = saved["metadata"]["managedFields"]
+    whole = entries[0] | {"manager": "velero", "fieldsV1": reduce(union, (entry["fieldsV1"] for entry in entries))}
+    kube.patch(CONFIG_MAP, "restored", {"metadata": {"managedFields": [whole]}})
+    parent.settle()
+
+    reconfigure(controller, applyStrategy="server-side-apply")
+    children = parent.settle()["children"][CONFIG_MAP.key]
+
+    assert set(children["restored"]["data"]) == {"kept", "theirs"}
+    assert set(children["decorated"]["data"]) == {"kept"}
+    assert all("theirs" in child["metadata"]["labels"] for child in children.values())
