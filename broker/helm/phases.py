@@ -12,9 +12,10 @@ from broker.helm.annotations import events_of, expires, goes_after_success, hook
 from broker.helm.release import Release, release_secret, secret_name, without_those
 from broker.model import names
 from broker.model.conditions import find_condition
-from broker.plan.manifests import comparable, with_metadata
+from broker.plan.manifests import with_metadata
 from broker.sdk.answers import as_manifest
 from broker.sdk.kinds import Secret
+from broker.sdk.objects import as_asked
 from broker.util.jsontext import Json, dig, without
 
 _Phase = Literal["", "Installing", "Upgrading", "Deployed", "PreDelete", "Removing", "PostDelete", "Removed"]
@@ -124,7 +125,7 @@ def keeping(parent: sdk.Object, groups: list[sdk.Group], live: Sequence[Json]) -
         group.children = [obj if obj in others or _has(obj, names.RUN_ONCE) else _retained(obj) for obj in children]
         kept = without_those(kept, children, parent.namespace)
     unmarked = (obj for obj in kept if not (_has(obj, names.RETAIN) or "deletionTimestamp" in obj["metadata"]))
-    return [*groups, *(_retained(comparable(obj, parent.uid)) for obj in unmarked)]
+    return [*groups, *(_retained(as_asked(obj)) for obj in unmarked)]
 
 
 def _has(obj: Json, annotation: str) -> bool:

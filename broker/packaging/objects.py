@@ -20,7 +20,7 @@ BROKER_ACCOUNT = "hookbroker-placeholder-broker-account"
 BROKER_RELEASE = "hookbroker-placeholder-broker-release"
 EXTRA_RULES = "hookbroker-placeholder-extra-rules"
 
-_KEPT = {
+KEPT = {
     "helm.sh/resource-policy": "keep",
     "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
     "kustomize.toolkit.fluxcd.io/prune": "disabled",
@@ -29,7 +29,7 @@ _KEPT = {
 
 def kept(obj: Json) -> Json:
     """Helm, Argo CD and Flux then never delete it."""
-    return _annotated(obj, _KEPT)
+    return _annotated(obj, KEPT)
 
 
 def as_written(obj: Json) -> Json:

@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from broker.api.crds import all_crds
+from broker.packaging.objects import KEPT
 from deploy.generate import CHART, MANIFESTS, plain_manifests
 from tests.deploy.tools import RefusedError, render, run
 from tests.support.process import ROOT
@@ -37,6 +38,12 @@ def test_every_crd_is_in_the_chart_unchanged_and_in_the_kustomization():
         assert rendered[crd["metadata"]["name"]] == crd["spec"]
     listed = yaml.safe_load((ROOT / "crds" / "Kustomization").read_text())["resources"]
     assert sorted(listed) == sorted(path.name for path in (ROOT / "crds").glob("*.yaml"))
+
+
+def test_no_tool_that_applies_the_chart_may_prune_a_crd():
+    crds = [obj for obj in render(crds={"install": True}) if obj["kind"] == "CustomResourceDefinition"]
+    assert crds
+    assert all(crd["metadata"]["annotations"].items() >= KEPT.items() for crd in crds)
 
 
 def test_a_copy_without_symlinks_has_the_crds_and_one_without_the_crds_is_refused(tmp_path):

@@ -1,5 +1,6 @@
 """Helm's program, its messages, and the random values in what it renders."""
 
+import json
 import sys
 
 import pytest
@@ -7,8 +8,11 @@ import pytest
 from broker.helm import program
 from broker.helm.generated import keep_generated
 from broker.helm.masking import masked
+from broker.helm.phases import keeping
 from broker.helm.program import RenderError, Target, template
+from broker.model.names import DELETION_POLICY, LAST_APPLIED
 from broker.sdk import TemporaryError
+from broker.sdk.kinds import ConfigMap
 from tests.helm.conftest import SHOP
 
 TARGET = Target("hello", "default")
@@ -95,3 +99,11 @@ def test_an_upgrade_changes_all_but_what_is_random(old, new):
 def test_a_new_random_value_beside_an_old_one_is_new():
     objects = upgraded(lambda r: [config(ini=f"pass={r}")], lambda r: [config(ini=f"salt=s{r[:4]}\npass={r}")])
     assert objects == [config(ini="salt=s3333\npass=1111111111")]
+
+
+def test_an_object_that_says_keep_only_in_the_cluster_is_asked_for_without_what_others_added():
+    asked = ConfigMap.new("a", data={"ours": "1"})
+    marks = {"helm.sh/resource-policy": "keep", LAST_APPLIED: json.dumps(asked)}
+    live = ConfigMap.new("a", annotations=marks, data={"ours": "1", "theirs": "2"})
+    [kept] = keeping(ConfigMap.model_validate(ConfigMap.new("parent")), [], [live])
+    assert (kept["data"], kept["metadata"]["annotations"]) == ({"ours": "1"}, {DELETION_POLICY: "Retain"})
