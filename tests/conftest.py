@@ -12,7 +12,10 @@ LOG_TAIL = 12_000
 SLOW_FIRST = (
     "tests/faults/test_quick.py",
     "tests/explore/test_slice.py",
+    "tests/deploy/",
     "tests/election/",
+    "tests/helm/",
+    "tests/examples/test_database.py",
     "tests/clusters/",
     "tests/examples/test_node_pool.py",
     "tests/cli/test_install.py",
@@ -20,6 +23,19 @@ SLOW_FIRST = (
     "tests/docs/test_tutorial.py",
     "tests/controller/",
 )
+# The files of each share something that is slow to set up: a control plane, or Hypothesis's tables.
+ONE_WORKER = ("tests/deploy/", "tests/faults/test_fuzz_")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    from xdist.scheduler import LoadFileScheduling
+
+    class Scheduling(LoadFileScheduling):
+        def _split_scope(self, nodeid):
+            return next(filter(nodeid.startswith, ONE_WORKER), None) or super()._split_scope(nodeid)
+
+    return Scheduling(config, log) if config.getvalue("dist") == "loadfile" else None
 
 
 def pytest_sessionstart(session):

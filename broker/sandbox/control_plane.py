@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import os
 import secrets
 import ssl
 import sys
@@ -42,8 +43,7 @@ _AUDIT_POLICY = {
         {"level": "Metadata", "omitStages": ["RequestReceived"]},
     ],
 }
-# Trades some memory for much less collecting.
-_GO_TUNING = {"GOGC": "200"}
+_GOGC = "200"  # trades some memory for much less collecting
 
 
 class ControlPlane:
@@ -169,7 +169,8 @@ class ControlPlane:
         )
 
     def _start(self, name: str, *flags: str) -> Process:
-        process = Process(name, [binary(name), *flags], log=self.directory / f"{name}.log", env=_GO_TUNING)
+        env = {"GOGC": os.environ.get("GOGC", _GOGC)}
+        process = Process(name, [binary(name), *flags], log=self.directory / f"{name}.log", env=env)
         self._processes[name] = process
         return process
 

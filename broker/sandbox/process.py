@@ -91,11 +91,12 @@ class Process:
 
 def wait(condition: Callable[[], object], timeout: float) -> bool:
     """Whether the condition came true in time."""
-    deadline = time.monotonic() + timeout
+    deadline, pause = time.monotonic() + timeout, 0.02
     while not condition():
         if time.monotonic() > deadline:
             return False
-        time.sleep(0.1)
+        time.sleep(pause)
+        pause = min(pause * 1.5, 0.1)
     return True
 
 

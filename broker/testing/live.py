@@ -1,5 +1,6 @@
 """A broker process on a real local control plane."""
 
+import re
 import socket
 import sys
 from collections.abc import Callable, Iterator
@@ -34,6 +35,9 @@ from broker.web.serving import serving
 
 _SECONDS = 60
 _QUIET_ROUNDS = 2  # one could have run on a cache that lacked the test's last write
+_AWAITED_METRICS = re.compile(
+    r"^\w+_(?:controller_ready|sync_duration_seconds_count|queue_depth|in_flight_requests)\b.*", re.MULTILINE
+)
 _TEST_LABEL = "hookbroker.io/test"
 # A real controller writes these kinds' status. It is driven through their Pods, or made to give up by this field.
 _DEADLINES = {"Deployment": "progressDeadlineSeconds", "Job": "activeDeadlineSeconds"}
@@ -69,7 +73,10 @@ class LiveCluster(Cluster):
             f"--target-label-selector={_TEST_LABEL}={self.namespace}",
             *self._admission_flags,
         ]
-        self._broker = Process("The broker", [sys.executable, "-P", "-m", "broker", "run", *flags], log=self._log)
+        self._broker = self._run_broker(flags)
+
+    def _run_broker(self, flags: list[str]) -> Process:
+        return Process("The broker", [sys.executable, "-P", "-m", "broker", "run", *flags], log=self._log)
 
     def _start(self) -> None:
         self._http = self._cleanup.enter_context(httpx.Client(trust_env=False))
@@ -221,7 +228,8 @@ class LiveCluster(Cluster):
         """Each summed over its labels. Empty while the broker starts."""
         totals: dict[str, float] = {}
         with suppress(httpx.TransportError):
-            for family in text_string_to_metric_families(self._http.get(self._metrics_url).text):
+            lines = _AWAITED_METRICS.findall(self._http.get(self._metrics_url).text)  # parsing them all is slow
+            for family in text_string_to_metric_families("\n".join(lines)):
                 for sample in family.samples:
                     totals[sample.name] = totals.get(sample.name, 0) + sample.value
         return totals

@@ -9,7 +9,7 @@ from tests.support.process import Broker
 @pytest.fixture(scope="session")
 def admitting_broker(control_plane, tmp_path_factory):
     log_file = tmp_path_factory.mktemp("broker") / "admitting.log"
-    broker = Broker("admitting", control_plane.kubeconfig, log_file, admission_flags("default/admitting"), fork=True)
+    broker = Broker("admitting", control_plane.kubeconfig, log_file, admission_flags("default/admitting"))
     yield broker
     if broker.running:
         broker.kill()

@@ -6,10 +6,10 @@ from importlib import import_module
 
 import pytest
 
-from broker.testing.live import LiveCluster
 from broker.testing.memory import MemoryCluster
 from tests.support.commands import broker
 from tests.support.kinds import COMPOSITE, Kind, condition
+from tests.support.live import ForkingCluster
 from tests.support.process import ROOT
 from tests.support.waiting import eventually
 
@@ -25,7 +25,9 @@ sys.path.pop(0)
 @pytest.fixture(params=["memory", "live"])
 def cluster(request):
     live = request.param == "live"
-    with LiveCluster(DIRECTORY, request.getfixturevalue("control_plane")) if live else MemoryCluster(DIRECTORY) as it:
+    with (
+        ForkingCluster(DIRECTORY, request.getfixturevalue("control_plane")) if live else MemoryCluster(DIRECTORY) as it
+    ):
         yield it
 
 

@@ -9,8 +9,8 @@ from broker.helm import chart as chart_module
 from broker.helm.release import unpacked
 from broker.sdk.kinds import ConfigMap, Deployment, HorizontalPodAutoscaler, Job, Secret
 from broker.testing.cluster import RefusedError
-from broker.testing.live import LiveCluster
 from broker.testing.memory import MemoryCluster
+from tests.support.live import ForkingCluster
 
 SHOP, RELEASE = "ChartShop", "hello.chartshop.release"
 
@@ -18,7 +18,9 @@ SHOP, RELEASE = "ChartShop", "hello.chartshop.release"
 @pytest.fixture
 def cluster(request, shop_project):
     directory, live = shop_project[0], getattr(request, "param", "memory") == "live"
-    with LiveCluster(directory, request.getfixturevalue("control_plane")) if live else MemoryCluster(directory) as it:
+    with (
+        ForkingCluster(directory, request.getfixturevalue("control_plane")) if live else MemoryCluster(directory) as it
+    ):
         yield it
 
 

@@ -5,12 +5,24 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
+from multiprocessing import forkserver
 from pathlib import Path
+from unittest.mock import patch
 
 _context = multiprocessing.get_context("forkserver")
-_context.set_forkserver_preload(
-    [__name__, "broker.cli.main", "broker.cli.serve", "broker.preview.plan", "broker.preview.render"]
-)
+_starting = threading.Lock()
+
+
+def _server(*modules):
+    server = forkserver.ForkServer()
+    server.set_forkserver_preload([__name__, *modules])
+    return server
+
+
+_FOR_COMMANDS = _server("broker.cli.main", "broker.cli.serve", "broker.preview.plan", "broker.preview.render")
+# A broker's starts take these in turn, so that a restart changes the hash seed, on which nothing stored may depend.
+_FOR_BROKERS = [_server("tests.support.preloaded") for _ in range(2)]
 
 
 def _environment():
@@ -26,12 +38,17 @@ def can_fork():
 
 
 class ForkedBroker:
-    """A process that runs `broker ARGUMENTS`, with the parts of `subprocess.Popen` that tests use."""
+    """A process that runs `broker ARGUMENTS`, with the parts of `subprocess.Popen` that tests use.
 
-    def __init__(self, arguments, cwd, log_file, error_file=None):
+    For `broker run`, `start` counts the starts of this broker from 1.
+    """
+
+    def __init__(self, arguments, cwd, log_file, error_file=None, *, start=0):
         files = log_file, error_file or log_file
         self._process = _context.Process(target=_main, args=(arguments, cwd, files), daemon=True)
-        self._process.start()
+        server = _FOR_BROKERS[start % 2] if start else _FOR_COMMANDS
+        with _starting, patch.object(forkserver, "connect_to_new_process", server.connect_to_new_process):
+            self._process.start()
         self.pid = self._process.pid
 
     @property

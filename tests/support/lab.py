@@ -103,7 +103,7 @@ class Lab:
         """Start a broker for this test. With `env` that costs seconds. A second one serves the same controllers."""
         kubeconfig = self.plane.kubeconfig_for(token=token, server=proxy and proxy.url)
         log_file = self._directory / f"{self.unique_name()}.log"
-        return self.start(Broker(self.name, kubeconfig, log_file, flags, env, fork=True))
+        return self.start(Broker(self.name, kubeconfig, log_file, flags, env))
 
     def start(self, broker):
         broker.start()

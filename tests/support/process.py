@@ -24,14 +24,14 @@ def free_address():
 class Broker:
     """Serves the controllers that carry its `labels`. `flags` override the harness's, and are read at each start."""
 
-    def __init__(self, name, kubeconfig, log_file, flags=(), env=None, *, fork=False):
+    def __init__(self, name, kubeconfig, log_file, flags=(), env=None):
         self.name = name
         self.labels = {SERVED_BY: name}
         self.kubeconfig = kubeconfig
         self.flags = list(flags)
         self.env = env or {}
         self.process = None
-        self._fork = fork
+        self._starts = 0
         self._log_file = log_file
         self._log_start = 0
         self._stopped = True
@@ -45,9 +45,9 @@ class Broker:
             *NO_PORTS,
             *self.flags,
         ]
-        # A restart gets a new interpreter, and so a new hash seed, on which nothing stored may depend.
-        if self._fork and self.process is None and not self.env and can_fork():
-            self.process = ForkedBroker(arguments, ROOT, self._log_file)
+        self._starts += 1
+        if not self.env and can_fork():
+            self.process = ForkedBroker(arguments, ROOT, self._log_file, start=self._starts)
         else:
             command, env = [*BROKER, *arguments], os.environ | self.env
             with self._log_file.open("ab") as log:

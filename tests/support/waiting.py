@@ -10,7 +10,7 @@ def eventually(check, what=None, *, timeout=TIMEOUT):
     """Poll until `check` returns something true, and return that. A failed assertion or look-up means "not yet"."""
     __tracebackhide__ = True
     deadline = time.monotonic() + timeout
-    pause = 0.005
+    pause = 0.01
     while True:
         started = time.monotonic()
         try:
@@ -22,4 +22,4 @@ def eventually(check, what=None, *, timeout=TIMEOUT):
             raise TimeoutError(f"waited {timeout:g} s for {what or 'a condition'}; last saw {outcome!r}")
         # A costly check, such as a long list, must leave CPU for the work that it waits for.
         time.sleep(max(pause, min(time.monotonic() - started, 0.5)))
-        pause = min(pause * 1.3, 0.1)
+        pause = min(pause * 1.5, 0.1)
