@@ -60,7 +60,9 @@ class Supervisor:
         old, self.stored, controller = self.stored, new, self.controller
         if new is None:
             self._brake = DeleteBrake(self._changed.set)
-        self._brake.observe(self._content, serving=bool(self._services.shards.term(str(self.name))))
+        # A change that only a list shows, as after taking the Lease, may be another replica's.
+        is_missed = self._store.unknown is not None and (old and old.version) != (new and new.version)
+        self._brake.observe(self._content, serving=bool(self._services.shards.term(str(self.name))) and not is_missed)
         self.webhooks.observe(new, self._content)
         self._changed.set()
         if controller is None:

@@ -56,6 +56,27 @@ def test_a_release_after_the_hook_is_mended_does_not_let_its_next_mistake_throug
     assert kube.names(CONFIG_MAP) == set("abc")
 
 
+def test_a_standby_that_missed_a_release_does_not_let_as_many_through_again(lab, kube):
+    flags, proxy = ["--leader-election", f"--leader-election-namespace={lab.name}"], lab.proxy()
+    leader = lab.own_broker(*flags)
+    controller = lab.composite(deleteLimit={"objects": 1, "per": "1h"})
+    parent = controller.parent(children=[CONFIG_MAP(name) for name in "abcd"])
+    kube.wait_for(CONFIG_MAP, "d")
+    parent.edit(children=[CONFIG_MAP(name) for name in "cd"])
+    controller.wait_not_ready("deleteLimit")
+    lab.own_broker(*flags, proxy=proxy)
+    eventually(lambda: proxy.open_watches(COMPOSITE))
+    proxy.silence_watches(COMPOSITE)
+    controller.annotate({RESYNC: "1"})
+    controller.wait_ready()
+    parent.settle()
+
+    controller.sync.answer = {"status": {"written": True}}
+    leader.stop()
+    parent.wait_status(written=True)
+    assert kube.names(CONFIG_MAP) == set("cd")
+
+
 def test_a_sync_that_would_pass_the_limit_deletes_none_and_recreating_counts_but_clean_up_does_not(lab, kube):
     rules = [CONFIG_MAP.rule("Recreate"), WIDGET.rule(scope="Cluster")]
     controller = lab.composite(children=rules, deleteLimit={"objects": 2, "per": "1h"})
