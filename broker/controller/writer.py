@@ -16,7 +16,7 @@ from broker.model.stored import Stored
 from broker.plan.gate import DeleteBudget
 
 # These are the broker's own bookkeeping, and the parent's status and metadata.
-_AS_THE_BROKER = (Verb.STATUS, Verb.FINALIZER, Verb.FORGET, Verb.DECORATE, Verb.REVISION, Verb.MARKER)
+_AS_THE_BROKER = (Verb.STATUS, Verb.FINALIZER, Verb.FORGET, Verb.DECORATE, Verb.REVISION, Verb.MARKER, Verb.COLLECT)
 _NO_FINAL_REPLY = (0, 408, 502, 504)
 
 

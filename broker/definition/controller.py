@@ -77,7 +77,7 @@ class ControllerName(NamedTuple):
 
     @property
     def hook_finalizer(self) -> str:
-        return f"metacontroller.io/{self.kind.lower()}-{self.name}"
+        return f"{names.HOOK_FINALIZERS}{self.kind.lower()}-{self.name}"
 
     @property
     def cleanup_finalizer(self) -> str:

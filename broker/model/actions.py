@@ -27,6 +27,7 @@ class Verb(StrEnum):
     DECORATE = "decorate"
     REVISION = "revision"
     MARKER = "marker"  # the object that shows how its parent was deleted
+    COLLECT = "collect"  # deletes a deleted parent again, in the foreground
     UNREGISTER = "unregister"  # a controller's webhook configuration
 
 

@@ -150,6 +150,13 @@ def _revision_is_spent(action: Action, evidence: Evidence) -> str | None:
     return None if evidence.answered and evidence.desired_patches is not None else "the sync hook has not answered"
 
 
+def _is_deleted_already(action: Action, evidence: Evidence) -> str | None:
+    ownership, live = evidence.ownership, action.live
+    if not (ownership and live and live.uid == ownership.parent.uid and live.deleting):
+        return "it is not the deleted parent"
+    return "it was deleted with --cascade=orphan" if evidence.orphaning or "orphan" in live.finalizers else None
+
+
 def _no_write_is_pending(action: Action, evidence: Evidence) -> str | None:
     return WRITES_PENDING if evidence.writes_pending else None
 
@@ -187,6 +194,7 @@ RULES: dict[str, tuple[Rule, ...]] = {
     Verb.REVISION: (_revision_is_spent, _saw_everything),
     Verb.FORGET: (_saw_everything, _knows_what_remains, _no_write_is_pending),
     Verb.MARKER: (_saw_everything, _nothing_remains, _no_write_is_pending),
+    Verb.COLLECT: (_is_deleted_already, _saw_everything),
     Verb.UNREGISTER: (_configuration_is_unneeded,),
     "hook finalizer": (_is_finalized, _saw_everything),
     "cleanup finalizer": (_saw_everything, _nothing_remains, _no_write_is_pending),

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 from broker.definition.controller import Definition
 from broker.model import names
-from broker.model.actions import Action, Verb, edit_metadata, remove_finalizers, replace_status
+from broker.model.actions import Action, Verb, delete, edit_metadata, remove_finalizers, replace_status
 from broker.model.conditions import conditions
 from broker.model.keys import Resource
 from broker.model.stored import Stored
@@ -82,6 +82,17 @@ class DropFinalizer(NamedTuple):
 
     def action(self, resource: Resource, parent: Stored) -> Action | None:
         return remove_finalizers(resource, parent, self.name)
+
+
+def collect_dependents(write: Action) -> Action | None:
+    """What precedes the removal of a grouped parent's last finalizer, so that its dependencies outlast its Pods."""
+    parent, removed = write.live, write.removed_finalizers
+    if not (removed and parent and parent.deleting and names.DEPENDS_ON in parent.annotations):
+        return None
+    staying = (name for name in parent.finalizers if name not in removed)
+    if any(name == "foregroundDeletion" or names.is_parent_finalizer(name) for name in staying):
+        return None
+    return delete(Verb.COLLECT, write.resource, parent, "Foreground")
 
 
 def status_of(parent: Json) -> Json:

@@ -57,6 +57,7 @@ class Pruning(msgspec.Struct, kw_only=True):
     children: LiveObjects
     retained: Container[Key] = ()  # released, and not deleted
     in_order: bool = True
+    is_awaited: bool = False  # the parent is deleted, and is itself in a group that others must outlast
 
     def add_to(self, plan: Plan, groups: Mapping[str, Group], desired: Collection[Key]) -> dict[str, Group]:
         """Gives the groups that are on their way out. Without the group "", only declared ones are known to be."""
@@ -87,7 +88,9 @@ class Pruning(msgspec.Struct, kw_only=True):
                 message = f"waiting for {resource.describe(stored.namespace, stored.name)} to be gone"
                 for resource, stored in members:
                     # Deleted in the background, a Deployment would vanish while its Pods still use the dependency.
-                    awaited = names.DEPENDS_ON in stored.annotations
+                    awaited = names.DEPENDS_ON in stored.annotations or (self.is_awaited and bool(name))
+                    # A parent's children must not go before its own clean-up, which ends with `collect_dependents`.
+                    awaited = awaited and not any(map(names.is_parent_finalizer, stored.finalizers))
                     plan.actions += self.removal(resource, stored, "Foreground" if awaited else "Background")
             removing[name] = Group(name, total=len(members)).stop(State.REMOVING, message)
             plan.waits.append(Wait(f"removing group {name}", message))

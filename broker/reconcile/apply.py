@@ -13,7 +13,7 @@ from broker.model.stored import Stored, same_beside_status
 from broker.model.table import Table
 from broker.plan.gate import BRAKED, Evidence, Gated, counted_deletes, withhold_unsafe
 from broker.plan.marker import create_marker
-from broker.plan.parent_updates import Hold, Overtaken, ParentUpdate
+from broker.plan.parent_updates import Hold, Overtaken, ParentUpdate, collect_dependents
 from broker.plan.stages import Plan, in_stages
 from broker.reconcile.observed import Observed
 from broker.reconcile.seams import Context
@@ -52,7 +52,7 @@ class ParentUpdater:
 
     async def _update_parent(self, update: ParentUpdate, evidence: Evidence, report: StageReport) -> bool:
         """Works the write out from the parent as it is now, and again after a conflict. Gives whether it is stored."""
-        resource, seen = self._resource, self._seen
+        resource, seen, has_collected = self._resource, self._seen, False
         for _ in range(_TRIES):
             table = self._reader.table(resource.ref)
             parent = table.get(seen.namespace, seen.name) if isinstance(table, Table) else self._parent
@@ -64,6 +64,10 @@ class ParentUpdater:
                     return True
                 approved, withheld = withhold_unsafe([action], evidence)
                 report.waits += [each.as_wait() for each in withheld]
+                if approved and not has_collected and (collect := collect_dependents(action)):
+                    await self._collect(collect, evidence, report)
+                    has_collected = True
+                    continue
                 if not (approved and await self._write(approved[0], report)):
                     return False
             except _Conflict:
@@ -74,6 +78,16 @@ class ParentUpdater:
             return True
         report.conflicts.append(resource.describe(seen.namespace, seen.name))
         return False
+
+    async def _collect(self, action: Action, evidence: Evidence, report: StageReport) -> None:
+        for write in withhold_unsafe([action], evidence).approved:
+            try:
+                report.changes.append(Change(action, await self._send(write, None)))
+            except ApiError as error:
+                if not error.refused:  # a role without the right must not hold the parent
+                    raise _blamed(action, error) from None
+            else:
+                self._parent = report.changes[-1].result or self._parent
 
     async def _write(self, write: Approved, report: StageReport, after: Stored | None = None) -> bool:
         """`after` is the object as the write before this one left it."""

@@ -127,6 +127,7 @@ def plan_cleanup(observed: Observed) -> Plan:
         children=leaving,
         retained=children if observed.orphaning else observed.retained,
         in_order=in_steps and "foregroundDeletion" not in observed.parent.finalizers,
+        is_awaited=names.DEPENDS_ON in observed.parent.annotations,
     )
     plan.groups = pruning.add_to(plan, {"": Group("")}, ())
     if not observed.orphaning:

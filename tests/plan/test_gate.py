@@ -93,6 +93,11 @@ CASES = {
     "revision": (revision([OWNERSHIP.reference()]), {}, [{"answered": False}, {"desired_patches": None}, INCOMPLETE]),
     "forget": (edit_metadata(Verb.FORGET, resource(PARENT), HELD, {}), {}, [INCOMPLETE, PENDING, {"remaining": None}]),
     "marker": (DeleteMarker("home/marker").action(resource(PARENT), HELD), {}, [INCOMPLETE, PENDING, *REMAINING]),
+    "collect": (
+        delete(Verb.COLLECT, resource(PARENT), replace(OWNERSHIP.parent, deleting=True), "Foreground"),
+        {},
+        [INCOMPLETE, {"orphaning": True}, {"ownership": None}],
+    ),
     "unregister": (
         delete(Verb.UNREGISTER, VALIDATING, CHILD),
         {"controller_uid": CHILD.owner, "needed_configurations": ()},
@@ -136,6 +141,7 @@ def test_an_action_passes_on_full_evidence_and_on_nothing_less(row):
         withdrawal("somebody-else"),
         revision([]),
         unfinalizing("others.example/hold"),
+        delete(Verb.COLLECT, resource(PARENT), OWNERSHIP.parent, "Foreground"),
         delete(Verb.UPDATE, CONFIG_MAPS, CHILD),
         edit_metadata(Verb.MARK, resource(PARENT), HELD, {"finalizers": None}),
     ],
@@ -148,6 +154,7 @@ def test_an_action_passes_on_full_evidence_and_on_nothing_less(row):
         "another manager's fields",
         "another parent's revision",
         "another controller's finalizer",
+        "a living parent",
         "a delete under a harmless verb",
         "all finalizers under a harmless verb",
     ],

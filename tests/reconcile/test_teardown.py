@@ -23,6 +23,7 @@ from tests.support.kinds import (
     CLUSTER_ROLE,
     CONFIG_MAP,
     DEPLOYMENT,
+    PARENT,
     POD,
     WIDGET,
     Kind,
@@ -89,6 +90,44 @@ def test_a_dependency_stays_until_the_pods_of_its_dependent_are_gone(lab, kube):
     assert kube.names(CONFIG_MAP) == {"db"}
     let_go(kube, POD, pod)
     kube.wait_gone(CONFIG_MAP, "db")
+
+
+def nested(lab, inner, **spec):
+    """A parent whose group `top` depends on the Widget `base`, and holds the parent `inner`."""
+    top = group("top", PARENT("inner", labels=inner.parent_labels, spec=spec), after=["base"])
+    controller = lab.composite(answer_from_spec, children=[PARENT.rule(), WIDGET.rule()])
+    return controller.parent(groups=[group("base", widget("base")), top])
+
+
+def test_a_parent_in_a_group_keeps_its_own_order_and_its_dependency_outlasts_its_children(lab, kube):
+    parent = nested(lab, lab.composite(answer_from_spec), groups=chain("db", "app"), children=[CONFIG_MAP("plain")])
+    hold(kube, CONFIG_MAP, "app")
+    hold(kube, CONFIG_MAP, "plain")
+
+    parent.edit(groups=[])
+    wait_held(kube, CONFIG_MAP, "app")
+    assert not any(is_terminating(kube.get(CONFIG_MAP, name)) for name in ("db", "plain"))
+    let_go(kube, CONFIG_MAP, "app")
+    wait_held(kube, CONFIG_MAP, "plain")
+    parent.sync_again()
+    assert kube.names(WIDGET) == {"base"}
+    let_go(kube, CONFIG_MAP, "plain")
+    kube.wait_gone(WIDGET, "base")
+
+
+@pytest.mark.parametrize("orphans", [False, True])
+def test_a_parent_in_a_group_keeps_its_children_until_it_is_finalized(lab, kube, orphans):
+    inner = lab.composite(finalize=lambda call: {"children": call.spec["children"], "finalized": "done" in call.spec})
+    parent = nested(lab, inner, children=[CONFIG_MAP("data")])
+    kube.wait_for(CONFIG_MAP, "data")
+
+    parent.delete()
+    assert "foregroundDeletion" not in kube.wait_for(PARENT, "inner", is_terminating)["metadata"]["finalizers"]
+    if orphans:
+        kube.delete(PARENT, "inner", propagation="Orphan")
+    kube.patch(PARENT, "inner", {"spec": {"done": True}})
+    parent.wait_gone()
+    assert kube.names(CONFIG_MAP) == ({"data"} if orphans else set())
 
 
 @pytest.mark.parametrize(
