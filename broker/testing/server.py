@@ -84,10 +84,11 @@ class Server:
 
     def delete(self, resource: Resource, live: Json, propagation: str) -> Stored | None:
         metadata = live["metadata"]
-        if "deletionTimestamp" in metadata:
-            return read_stored(encode(live), resource)
-        finalizers = [*metadata.get("finalizers", ()), *filter(None, [_FINALIZERS.get(propagation)])]
+        finalizers = [name for name in metadata.get("finalizers", ()) if name not in _FINALIZERS.values()]
+        finalizers += filter(None, [_FINALIZERS.get(propagation)])  # a second delete replaces the first one's policy
         marks = {"deletionTimestamp": now(), "deletionGracePeriodSeconds": 0, "generation": metadata["generation"] + 1}
+        if "deletionTimestamp" in metadata:
+            marks = {}
         stored = self.put(resource, live | {"metadata": metadata | marks | {"finalizers": finalizers}})
         return stored if finalizers else None
 
@@ -105,7 +106,7 @@ class Server:
             kept = [reference for reference in references if reference["uid"] not in waiting["orphan"]]
             if kept != references:
                 self.put(resource, with_metadata(obj, ownerReferences=kept))
-            elif references and all(reference["uid"] in gone for reference in references):
+            elif references and not stored.deleting and all(reference["uid"] in gone for reference in references):
                 self.delete(resource, obj, "Background")
         for resource, stored in list(self._objects()):
             others = [name for name in stored.finalizers if name not in waiting]

@@ -9,7 +9,7 @@ import pytest
 from broker.testing.memory import MemoryCluster
 from tests.support.commands import broker
 from tests.support.kinds import COMPOSITE, Kind, condition
-from tests.support.live import ForkingCluster
+from tests.support.live import ForkedCluster
 from tests.support.process import ROOT
 from tests.support.waiting import eventually
 
@@ -26,7 +26,7 @@ sys.path.pop(0)
 def cluster(request):
     live = request.param == "live"
     with (
-        ForkingCluster(DIRECTORY, request.getfixturevalue("control_plane")) if live else MemoryCluster(DIRECTORY) as it
+        ForkedCluster(DIRECTORY, request.getfixturevalue("control_plane")) if live else MemoryCluster(DIRECTORY) as it
     ):
         yield it
 

@@ -8,7 +8,7 @@ from broker.helm.annotations import HOOK
 from broker.scaffold.chart_project import write_chart_project
 from broker.sdk.kinds import ConfigMap, Job, Namespace, Secret
 from tests.support.kinds import Kind, pod_spec
-from tests.support.live import ForkingCluster
+from tests.support.live import ForkedCluster
 
 KIND, KEEP = "Bundle", {"helm.sh/resource-policy": "keep"}
 GATES = [Kind(f"{group}.charts.test/v1", "Gate", "gates") for group in ("one", "two")]
@@ -33,7 +33,7 @@ def project(tmp_path_factory):
 
 @pytest.fixture
 def cluster(project, control_plane):
-    with ForkingCluster(project, control_plane) as it:
+    with ForkedCluster(project, control_plane) as it:
         yield it
 
 

@@ -10,7 +10,7 @@ from broker.helm.release import unpacked
 from broker.sdk.kinds import ConfigMap, Deployment, HorizontalPodAutoscaler, Job, Secret
 from broker.testing.cluster import RefusedError
 from broker.testing.memory import MemoryCluster
-from tests.support.live import ForkingCluster
+from tests.support.live import ForkedCluster
 
 SHOP, RELEASE = "ChartShop", "hello.chartshop.release"
 
@@ -19,7 +19,7 @@ SHOP, RELEASE = "ChartShop", "hello.chartshop.release"
 def cluster(request, shop_project):
     directory, live = shop_project[0], getattr(request, "param", "memory") == "live"
     with (
-        ForkingCluster(directory, request.getfixturevalue("control_plane")) if live else MemoryCluster(directory) as it
+        ForkedCluster(directory, request.getfixturevalue("control_plane")) if live else MemoryCluster(directory) as it
     ):
         yield it
 

@@ -6,7 +6,7 @@ from tests.support.forked import ForkedBroker, can_fork
 from tests.support.process import ROOT
 
 
-class ForkingCluster(LiveCluster):
+class ForkedCluster(LiveCluster):
     _starts = 0
 
     def _run_broker(self, flags):
