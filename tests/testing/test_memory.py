@@ -132,3 +132,12 @@ def test_a_bare_function_needs_no_sdk():
     with MemoryCluster(EXAMPLES / "copy-to-namespaces") as cluster:
         cluster.apply("sample.yaml")
         assert [cluster.names(Secret, namespace) for namespace in ("team-a", "team-b")] == [["registry-login"], []]
+
+
+def test_a_second_delete_replaces_the_policy_of_the_first(cluster):
+    cluster.apply(thing())
+    cluster.edit("Thing", "a", metadata={"finalizers": ["kit.test/hold"]})
+    cluster.delete("Thing", "a")
+    cluster.delete("Thing", "a", cascade="Orphan")
+    cluster.edit("Thing", "a", metadata={"finalizers": None})
+    assert (cluster.names("Thing"), cluster.names(ConfigMap)) == ([], ["a"])
