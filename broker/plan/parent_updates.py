@@ -89,6 +89,8 @@ def collect_dependents(write: Action) -> Action | None:
     parent, removed = write.live, write.removed_finalizers
     if not (removed and parent and parent.deleting and names.DEPENDS_ON in parent.annotations):
         return None
+    if any(name.startswith(names.HOOK_FINALIZERS) for name in removed):
+        return None  # were the removal to fail, the hook would be asked again without its children
     staying = (name for name in parent.finalizers if name not in removed)
     if any(name == "foregroundDeletion" or names.is_parent_finalizer(name) for name in staying):
         return None

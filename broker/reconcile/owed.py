@@ -30,7 +30,7 @@ def plan_hold(
     finalizers = []
     if "finalize" in definition.hooks and observed.phase is Phase.SYNCING:
         finalizers.append(definition.hook_finalizer)
-    if ledger.has_entries or has_groups or _has_groups(observed) or (finalizers and definition.always_cleans_up):
+    if ledger.has_entries or has_groups or _has_groups(observed) or (finalizers and _always_cleans_up(observed)):
         finalizers.append(definition.cleanup_finalizer)
     is_held = definition.hook_finalizer in parent.finalizers or definition.cleanup_finalizer in parent.finalizers
     if not (finalizers or is_held):
@@ -104,7 +104,7 @@ def _forget(observed: Observed, tracked: Iterable[Key], patches: Collection[Key]
             ),
         )
     )
-    is_needed = has_groups or _has_groups(observed) or observed.definition.always_cleans_up or ledger.has_entries
+    is_needed = has_groups or _has_groups(observed) or _always_cleans_up(observed) or ledger.has_entries
     return Forget(
         definition=observed.definition,
         before=observed.ledger,
@@ -142,6 +142,13 @@ def _may_delete_unseen(observed: Observed) -> bool:
         if is_elsewhere or (*kind.ref.group_resource, kind.cluster) not in observed.searched:
             return True
     return False
+
+
+def _always_cleans_up(observed: Observed) -> bool:
+    """A parent in a group ends by collecting its children, after which its finalize hook must not be asked again."""
+    definition = observed.definition
+    is_awaited = names.DEPENDS_ON in observed.parent.annotations
+    return definition.always_cleans_up or (is_awaited and "finalize" in definition.hooks)
 
 
 def _has_groups(observed: Observed) -> bool:

@@ -5,9 +5,10 @@ import pytest
 from tests.guarantees.helpers import ANYWHERE, assert_survives, let_broker_work, no_broker, reconfigure, spec_as_answer
 from tests.guarantees.test_child_rule_interactions import KEEP
 from tests.guarantees.test_foreign_replies import writes
+from tests.reconcile.test_teardown import nested
 from tests.support.groups import marks
 from tests.support.hook import Reply
-from tests.support.kinds import CONFIG_MAP, REVISION, SECRET, WIDGET, owner_reference, owners, version
+from tests.support.kinds import CONFIG_MAP, PARENT, REVISION, SECRET, WIDGET, owner_reference, owners, version
 from tests.support.waiting import eventually
 
 
@@ -224,3 +225,23 @@ def test_a_late_patch_is_withdrawn_although_another_has_succeeded_since(lab, kub
 
     wait_delivered(proxy, sends_second)
     kube.wait_for(WIDGET, "target", lambda obj: not obj.get("spec"))
+
+
+def test_a_parent_in_a_group_is_not_finalized_again_once_its_children_are_collected(lab, kube, proxy):
+    def back_up(call):
+        return {"children": [WIDGET("backup")], "finalized": "status" in call.children(WIDGET).get("backup", {})}
+
+    def removes_last_finalizer(exchange):
+        is_edit = writes("PATCH", PARENT)(exchange) and exchange.path.endswith("/inner")
+        return is_edit and exchange.json()["metadata"].get("finalizers", []) in (None, ["foregroundDeletion"])
+
+    parent = nested(lab, lab.composite(finalize=back_up, children=[WIDGET.rule()]))
+    kube.wait_for(PARENT, "inner", lambda obj: obj["metadata"]["finalizers"])
+    parent.delete()
+    kube.wait_for(WIDGET, "backup")
+    with proxy.refusing(removes_last_finalizer, 500):
+        kube.patch(WIDGET, "backup", {"status": {"up": True}}, subresource="status")
+        proxy.wait_for(removes_last_finalizer)
+        kube.wait_gone(WIDGET, "backup")
+
+    parent.wait_gone()
