@@ -1,7 +1,7 @@
 """Children that keep a deleted volume from going. They cannot wait for it to be gone, whatever the groups' order."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -27,21 +27,28 @@ def protected_volumes(children: LiveObjects) -> list[tuple[Key, Stored]]:
     ]
 
 
-def users_of_deleted_volumes(children: LiveObjects) -> LiveObjects:
-    volumes = protected_volumes(children)
+def may_mount(child: Stored) -> bool:
+    body = child.body or b""
+    return b'"claimName"' in body or b'"volumeClaimTemplates"' in body
+
+
+def users_of_deleted_volumes(children: LiveObjects, nested: Sequence[tuple[Key, Stored]]) -> LiveObjects:
+    """`nested` are the deleted claims that belong to the children, and are no children themselves."""
+    volumes = [*protected_volumes(children), *nested]
     return {
         key: (resource, stored)
         for key, (resource, stored) in (children.items() if volumes else ())
         if any(
             place.ref.cluster == key.ref.cluster
             and place.namespace in ("", key.namespace)
-            and _uses(resource, stored, volume)
+            # A nested claim is usually stuck for its owner's own Pods, so nothing is guessed from that.
+            and (_uses(stored, volume) or (place in children and _may_use(resource, volume)))
             for place, volume in volumes
         )
     }
 
 
-def _uses(resource: Resource, user: Stored, volume: Stored) -> bool:
+def _uses(user: Stored, volume: Stored) -> bool:
     content = user.decoded()
     if _VOLUME_IN_USE in volume.finalizers:
         bound_to = dig(volume.decoded(), "spec", "claimRef", "uid")
@@ -50,7 +57,11 @@ def _uses(resource: Resource, user: Stored, volume: Stored) -> bool:
     for template in templates if isinstance(templates, list) else ():
         if re.fullmatch(re.escape(f"{dig(template, 'metadata', 'name')}-{user.name}-") + "[0-9]+", volume.name):
             return True
-    return volume.name in _values(content, "claimName") or (not resource.ref.built_in and _is_stuck(volume))
+    return volume.name in _values(content, "claimName")
+
+
+def _may_use(resource: Resource, volume: Stored) -> bool:
+    return not resource.ref.built_in and _VOLUME_IN_USE not in volume.finalizers and _is_stuck(volume)
 
 
 def _is_stuck(volume: Stored) -> bool:

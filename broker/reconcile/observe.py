@@ -22,7 +22,7 @@ from broker.reconcile.related import with_related
 from broker.reconcile.seams import Context
 from broker.reconcile.state import ParentState, Propagation
 from broker.reconcile.tables import Tables
-from broker.reconcile.volume_claims import awaiting_consumer
+from broker.reconcile.volume_claims import awaiting_consumer, nested_claims
 
 _Objects = dict[Key, tuple[Resource, Stored]]
 
@@ -125,6 +125,7 @@ class _Observer:
             unwithdrawable=self._unwithdrawable(patched),
             stored_revisions=self._revisions(tables.revisions) if tables.revisions else (),
             restored_revisions=self._restored_revisions(tables.revisions, children) if tables.revisions else (),
+            nested_claims=nested_claims(children, self._lookup),
             clusters=tables.clusters,
             used_clusters=used,
             writes_pending=self._reader.has_pending_writes(),

@@ -189,7 +189,7 @@ def _plan_rollout(plan: Plan, observed: Observed, responses: Responses, desired:
 
 def _remove_volume_users(plan: Plan, observed: Observed, pruning: Pruning, desired: Collection[Key]) -> None:
     planned = {action.key for action in plan.actions}
-    for key, (resource, stored) in users_of_deleted_volumes(observed.children).items():
+    for key, (resource, stored) in users_of_deleted_volumes(observed.children, observed.nested_claims).items():
         if key not in planned and key not in desired and (observed.parent.deleting or key in pruning.children):
             plan.actions += pruning.removal(resource, stored)
 

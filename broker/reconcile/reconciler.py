@@ -116,7 +116,8 @@ async def _clean_up(observed: Observed, context: Context, state: ParentState, re
     outcome, waits = Outcome(groups=record.groups, all_groups=True), known.remaining or known.incomplete
     updates = context.kind.parent_updates(observed, outcome, state) if waits else []
     record.add(await applier.update_parent([*updates, *forget_after_cleanup(observed, is_done=not waits)], known))
-    if observed.writes_pending or observed.unavailable or protected_volumes(observed.children):
+    waits_for_volumes = observed.nested_claims or protected_volumes(observed.children)
+    if observed.writes_pending or observed.unavailable or waits_for_volumes:
         record.resync_in(_POLL_SECONDS)
 
 

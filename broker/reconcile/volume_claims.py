@@ -1,10 +1,14 @@
-"""Finding the volume claims that will not be bound until a Pod uses them."""
+"""Finding the volume claims that are bound only once a Pod uses them, and those that a group's removal waits for."""
 
-from broker.definition.selections import Selection
-from broker.model.keys import STORAGE_CLASSES, Key
+from broker.definition.selections import Interest, Selection
+from broker.model import names
+from broker.model.keys import CLAIMS, STORAGE_CLASSES, Key
 from broker.model.record import Wait
+from broker.model.stored import Stored
 from broker.model.table import Table, Why
 from broker.plan.children import LiveObjects
+from broker.plan.ownership import owner_uids
+from broker.plan.volumes import may_mount, protected_volumes
 from broker.reconcile.lookup import Lookup
 from broker.util.jsontext import dig
 
@@ -35,3 +39,30 @@ def awaiting_consumer(children: LiveObjects, lookup: Lookup, waits: list[Wait]) 
         ):
             awaiting.add(key)
     return frozenset(awaiting)
+
+
+def nested_claims(children: LiveObjects, lookup: Lookup) -> list[tuple[Key, Stored]]:
+    """The claims in use that deleted members of groups wait for. Claims are watched only if a child may mount one."""
+    leaving = {stored.uid for _, stored in children.values() if stored.deleting and stored.group and _waits(stored)}
+    places = {
+        (CLAIMS.at(key.ref.cluster), key.namespace)
+        for key, (_, stored) in (children.items() if leaving else ())
+        if key.namespace and not stored.deleting and may_mount(stored)
+    }
+    claims = {}
+    for ref, namespace in places:
+        lookup.reader.follow(Selection(ref, namespace, interest=Interest.METADATA))
+        if isinstance(table := lookup.reader.table(ref), Table):
+            for claim in table.within(namespace):
+                if claim.deleting and lookup.has_body(table.resource, claim):
+                    claims[Key(ref, namespace, claim.name)] = (table.resource, claim)
+    return [
+        (key, claim)
+        for key, claim in protected_volumes(claims)
+        if not leaving.isdisjoint([*owner_uids(claim), claim.labels.get(names.PARENT_UID)])
+    ]
+
+
+def _waits(stored: Stored) -> bool:
+    """Whether a deleted object stays until those that it owns are gone."""
+    return any(name == "foregroundDeletion" or names.is_parent_finalizer(name) for name in stored.finalizers)

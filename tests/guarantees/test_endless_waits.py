@@ -11,6 +11,7 @@ from tests.guarantees.helpers import (
     spec_as_answer,
     wait_until_broker_misses,
 )
+from tests.reconcile.test_teardown import DATA
 from tests.support.groups import (
     declared,
     group,
@@ -27,10 +28,12 @@ from tests.support.kinds import (
     CRD,
     DEPLOYMENT,
     NAMESPACE,
+    PARENT,
     POD,
     REVISION,
     STATEFUL_SET,
     WIDGET,
+    pod_spec,
     workload_spec,
 )
 from tests.support.lab import SELECTED_BY, from_spec
@@ -84,6 +87,25 @@ def test_a_grouped_claim_that_a_plain_stateful_set_uses_through_its_template_goe
     parent.delete()
     parent.wait_gone()
     eventually(lambda: not any(kube.list(kind) for kind in (CLAIM, STATEFUL_SET, POD)), "the children to go")
+
+
+@pytest.mark.parametrize("spec", [{"children": [DATA]}, {"groups": [group("disk", DATA)]}], ids=["plain", "grouped"])
+def test_a_plain_pod_goes_with_the_grouped_child_whose_claim_it_mounts(lab, kube, spec):
+    inner = PARENT("inner", labels=lab.composite(spec_as_answer, children=[CLAIM.rule()]).parent_labels, spec=spec)
+    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
+    parent = lab.composite(spec_as_answer, children=[PARENT.rule(), POD.rule(), CONFIG_MAP.rule()]).parent(
+        groups=[group("base", CONFIG_MAP("base")), group("storage", inner, after=["base"])],
+        children=[POD("app", spec=pod_spec() | {"nodeName": "n1", "volumes": volumes}), CONFIG_MAP("plain")],
+    )
+    kube.wait_for(CLAIM, "data")
+    kube.wait_for(POD, "app", lambda pod: pod["status"]["phase"] == "Running")
+    hold(kube, CONFIG_MAP, "base")
+
+    parent.delete()
+    wait_held(kube, CONFIG_MAP, "base")
+    assert kube.names(CONFIG_MAP) == {"base", "plain"}
+    let_go(kube, CONFIG_MAP, "base")
+    parent.wait_gone()
 
 
 def test_a_parent_that_waits_for_a_tracked_child_to_go_names_it(lab, away):
