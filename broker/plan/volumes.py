@@ -10,8 +10,8 @@ from broker.model.stored import Stored
 from broker.plan.children import LiveObjects
 from broker.util.jsontext import dig
 
-# What a custom resource mounts cannot be read from it. After this long, longer than Pods usually take to stop, any in
-# the claim's namespace is taken for the user.
+# What a custom resource mounts cannot be read from it. After this long, longer than Pods usually take to stop, any plain
+# one in the claim's namespace is taken for the user.
 STUCK_SECONDS = 45
 
 _CLAIM_IN_USE = "kubernetes.io/pvc-protection"
@@ -42,7 +42,7 @@ def users_of_deleted_volumes(children: LiveObjects, nested: Sequence[tuple[Key, 
             place.ref.cluster == key.ref.cluster
             and place.namespace in ("", key.namespace)
             # A nested claim is usually stuck for its owner's own Pods, so nothing is guessed from that.
-            and (_uses(stored, volume) or (place in children and _may_use(resource, volume)))
+            and (_uses(stored, volume) or (place in children and _may_use(resource, stored, volume)))
             for place, volume in volumes
         )
     }
@@ -60,8 +60,9 @@ def _uses(user: Stored, volume: Stored) -> bool:
     return volume.name in _values(content, "claimName")
 
 
-def _may_use(resource: Resource, volume: Stored) -> bool:
-    return not resource.ref.built_in and _VOLUME_IN_USE not in volume.finalizers and _is_stuck(volume)
+def _may_use(resource: Resource, user: Stored, volume: Stored) -> bool:
+    """A guess, which must not take a group out of its order."""
+    return not (resource.ref.built_in or user.group or _VOLUME_IN_USE in volume.finalizers) and _is_stuck(volume)
 
 
 def _is_stuck(volume: Stored) -> bool:

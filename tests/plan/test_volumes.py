@@ -1,0 +1,39 @@
+"""Which children are taken for the users of a deleted claim."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from broker.model import names
+from broker.model.keys import Key
+from broker.plan.volumes import STUCK_SECONDS, users_of_deleted_volumes
+from tests.support.kinds import POD, WIDGET, Kind
+from tests.support.stored import resource_of, stored
+
+CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
+MOUNTS = {"spec": {"volumes": [{"persistentVolumeClaim": {"claimName": "data"}}]}}
+IN_A_GROUP = {"annotations": {names.GROUP: "db"}}
+
+
+def child(kind, name, **fields):
+    resource, obj = resource_of(kind), stored(name, kind=kind, **{"namespace": "home"} | fields)
+    return {Key(resource.ref, obj.namespace, name): (resource, obj)}
+
+
+@pytest.mark.parametrize(
+    ("kind", "fields", "is_stuck", "is_user"),
+    [
+        (POD, {"content": MOUNTS}, False, True),
+        (POD, {"content": MOUNTS, **IN_A_GROUP}, False, True),
+        (POD, {"content": MOUNTS, "namespace": "other"}, True, False),
+        (POD, {}, True, False),
+        (WIDGET, {}, False, False),
+        (WIDGET, {}, True, True),
+        (WIDGET, IN_A_GROUP, True, False),
+    ],
+)
+def test_a_user_names_the_claim_or_is_a_plain_custom_resource_beside_a_stuck_one(kind, fields, is_stuck, is_user):
+    deleted = datetime.now(UTC) - timedelta(seconds=2 * STUCK_SECONDS if is_stuck else 0)
+    claim = child(CLAIM, "data", deletionTimestamp=deleted.isoformat(), finalizers=["kubernetes.io/pvc-protection"])
+    other = child(kind, "other", **fields)
+    assert users_of_deleted_volumes(claim | other, ()) == (other if is_user else {})
