@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 K = TypeVar("K", bound=Hashable)
 
-LONGEST_SECONDS = 5.0
+LONGEST_SECONDS = 10.0
 _BUSY_CHANGES, _BUSY_SECONDS = 8, 0.4  # it is busy while the work moves from key to key that often in that time
 _CHECK_SECONDS = 0.1
 

@@ -25,9 +25,7 @@ sys.path.pop(0)
 @pytest.fixture(params=["memory", "live"])
 def cluster(request):
     live = request.param == "live"
-    with (
-        ForkedCluster(DIRECTORY, request.getfixturevalue("control_plane")) if live else MemoryCluster(DIRECTORY) as it
-    ):
+    with ForkedCluster(DIRECTORY, request.getfixturevalue("control_plane")) if live else MemoryCluster(DIRECTORY) as it:
         yield it
 
 

@@ -18,9 +18,7 @@ SHOP, RELEASE = "ChartShop", "hello.chartshop.release"
 @pytest.fixture
 def cluster(request, shop_project):
     directory, live = shop_project[0], getattr(request, "param", "memory") == "live"
-    with (
-        ForkedCluster(directory, request.getfixturevalue("control_plane")) if live else MemoryCluster(directory) as it
-    ):
+    with ForkedCluster(directory, request.getfixturevalue("control_plane")) if live else MemoryCluster(directory) as it:
         yield it
 
 

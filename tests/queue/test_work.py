@@ -188,8 +188,8 @@ async def keep_busy(queue, seconds):
 
 @pytest.mark.parametrize(
     ("busy_for", "edited_at", "earliest", "latest"),
-    [(0, None, 1, 1), (2, None, 2, 2.5), (60, None, 6, 6.2), (60, 1.5, 1.5, 1.5)],
-    ids=["idle", "until_it_is_calm", "five_seconds_at_most", "an_edit_does_not_wait"],
+    [(0, None, 1, 1), (2, None, 2, 2.5), (60, None, 11, 11.2), (60, 1.5, 1.5, 1.5)],
+    ids=["idle", "until_it_is_calm", "ten_seconds_at_most", "an_edit_does_not_wait"],
 )
 @on_virtual_time
 async def test_a_deferred_key_waits_only_while_others_keep_the_queue_busy(busy_for, edited_at, earliest, latest):
