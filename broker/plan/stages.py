@@ -58,6 +58,7 @@ class Pruning(msgspec.Struct, kw_only=True):
     retained: Container[Key] = ()  # released, and not deleted
     in_order: bool = True
     is_awaited: bool = False  # the parent is deleted, and is itself in a group that others must outlast
+    due: list[Key] = []  # `add_to` notes the members of the groups whose turn it is to go
 
     def add_to(self, plan: Plan, groups: Mapping[str, Group], desired: Collection[Key]) -> dict[str, Group]:
         """Gives the groups that are on their way out. Without the group "", only declared ones are known to be."""
@@ -87,6 +88,7 @@ class Pruning(msgspec.Struct, kw_only=True):
                 resource, stored = members[0]
                 message = f"waiting for {resource.describe(stored.namespace, stored.name)} to be gone"
                 for resource, stored in members:
+                    self.due.append(Key(resource.ref, stored.namespace, stored.name))
                     # Deleted in the background, a Deployment would vanish while its Pods still use the dependency.
                     awaited = names.DEPENDS_ON in stored.annotations or (self.is_awaited and bool(name))
                     # A parent's children must not go before its own clean-up, which ends with `collect_dependents`.

@@ -1,13 +1,15 @@
 """Children that keep a deleted volume from going. They cannot wait for it to be gone, whatever the groups' order."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+from broker.model import names
 from broker.model.keys import Key, Resource
 from broker.model.stored import Stored
 from broker.plan.children import LiveObjects
+from broker.plan.ownership import owner_uids
 from broker.util.jsontext import dig
 
 # What a custom resource mounts cannot be read from it. After this long, longer than Pods usually take to stop, any plain
@@ -32,19 +34,36 @@ def may_mount(child: Stored) -> bool:
     return b'"claimName"' in body or b'"volumeClaimTemplates"' in body
 
 
-def users_of_deleted_volumes(children: LiveObjects, nested: Sequence[tuple[Key, Stored]]) -> LiveObjects:
-    """`nested` are the deleted claims that belong to the children, and are no children themselves."""
-    volumes = [*protected_volumes(children), *nested]
+def claimants(volume: Stored) -> set[str]:
+    """The UIDs of the objects that own or track it."""
+    return {*owner_uids(volume), volume.labels.get(names.PARENT_UID, "")}
+
+
+def users_of_deleted_volumes(
+    children: LiveObjects, nested: Sequence[tuple[Key, Stored]], due: Iterable[Key]
+) -> LiveObjects:
+    """The children that keep those which are `due` from going, however indirectly.
+
+    `nested` are the deleted claims that belong to the children, and are no children themselves.
+    """
+    volumes = dict([*protected_volumes(children), *nested])
+    users: dict[Key, tuple[Resource, Stored]] = {}
+    awaited = {children[key][1].uid for key in due} if volumes else set()
+    while found := [place for place, volume in volumes.items() if awaited & {volume.uid, *claimants(volume)}]:
+        for place in found:
+            users |= _users(children, place, volumes.pop(place))
+        awaited = {stored.uid for _, stored in users.values()}
+    return users
+
+
+def _users(children: LiveObjects, place: Key, volume: Stored) -> LiveObjects:
     return {
         key: (resource, stored)
-        for key, (resource, stored) in (children.items() if volumes else ())
-        if any(
-            place.ref.cluster == key.ref.cluster
-            and place.namespace in ("", key.namespace)
-            # A nested claim is usually stuck for its owner's own Pods, so nothing is guessed from that.
-            and (_uses(stored, volume) or (place in children and _may_use(resource, stored, volume)))
-            for place, volume in volumes
-        )
+        for key, (resource, stored) in children.items()
+        if place.ref.cluster == key.ref.cluster
+        and place.namespace in ("", key.namespace)
+        # A nested claim is usually stuck for its owner's own Pods, so nothing is guessed from that.
+        and (_uses(stored, volume) or (place in children and _may_use(resource, stored, volume)))
     }
 
 

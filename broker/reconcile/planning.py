@@ -90,7 +90,7 @@ def build_plan(observed: Observed, responses: Responses, desired: Desired, state
     pruning = Pruning(ownership=observed.ownership, children=observed.children, retained=observed.retained)
     removing = pruning.add_to(plan, groups, {child.key for child in desired.children})
     if removing:
-        _remove_volume_users(plan, observed, pruning, {child.key for child in desired.children})
+        _remove_volume_users(plan, observed, pruning, pruning.due, {child.key for child in desired.children})
     plan.actions += desired.patch_writes
     if responses.own and observed.patched:
         plan.actions += _withdrawals(observed, desired.patch_targets)
@@ -131,7 +131,7 @@ def plan_cleanup(observed: Observed) -> Plan:
     )
     plan.groups = pruning.add_to(plan, {"": Group("")}, ())
     if not observed.orphaning:
-        _remove_volume_users(plan, observed, pruning, ())
+        _remove_volume_users(plan, observed, pruning, pruning.due if groups_first else leaving, ())
     plan.actions += _withdrawals(observed, ())
     stuck = dict.fromkeys(observed.unreachable, "is unreachable")
     stuck |= dict.fromkeys(observed.replaced_clusters, "now leads to another cluster")
@@ -187,9 +187,13 @@ def _plan_rollout(plan: Plan, observed: Observed, responses: Responses, desired:
     return rollout.held
 
 
-def _remove_volume_users(plan: Plan, observed: Observed, pruning: Pruning, desired: Collection[Key]) -> None:
+def _remove_volume_users(
+    plan: Plan, observed: Observed, pruning: Pruning, due: Iterable[Key], desired: Collection[Key]
+) -> None:
+    """Only for what is `due`: a claim that was deleted before its turn holds nothing up."""
     planned = {action.key for action in plan.actions}
-    for key, (resource, stored) in users_of_deleted_volumes(observed.children, observed.nested_claims).items():
+    awaited = (key for key in due if key not in pruning.retained)
+    for key, (resource, stored) in users_of_deleted_volumes(observed.children, observed.nested_claims, awaited).items():
         if key not in planned and key not in desired and (observed.parent.deleting or key in pruning.children):
             plan.actions += pruning.removal(resource, stored)
 

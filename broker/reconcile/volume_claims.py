@@ -7,8 +7,7 @@ from broker.model.record import Wait
 from broker.model.stored import Stored
 from broker.model.table import Table, Why
 from broker.plan.children import LiveObjects
-from broker.plan.ownership import owner_uids
-from broker.plan.volumes import may_mount, protected_volumes
+from broker.plan.volumes import claimants, may_mount, protected_volumes
 from broker.reconcile.lookup import Lookup
 from broker.util.jsontext import dig
 
@@ -56,11 +55,7 @@ def nested_claims(children: LiveObjects, lookup: Lookup) -> list[tuple[Key, Stor
             for claim in table.within(namespace):
                 if claim.deleting and lookup.has_body(table.resource, claim):
                     claims[Key(ref, namespace, claim.name)] = (table.resource, claim)
-    return [
-        (key, claim)
-        for key, claim in protected_volumes(claims)
-        if not leaving.isdisjoint([*owner_uids(claim), claim.labels.get(names.PARENT_UID)])
-    ]
+    return [(key, claim) for key, claim in protected_volumes(claims) if leaving & claimants(claim)]
 
 
 def _waits(stored: Stored) -> bool:

@@ -11,6 +11,7 @@ from tests.support.kinds import POD, WIDGET, Kind
 from tests.support.stored import resource_of, stored
 
 CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
+VOLUME = Kind("v1", "PersistentVolume", "persistentvolumes", namespaced=False)
 MOUNTS = {"spec": {"volumes": [{"persistentVolumeClaim": {"claimName": "data"}}]}}
 IN_A_GROUP = {"annotations": {names.GROUP: "db"}}
 
@@ -36,4 +37,14 @@ def test_a_user_names_the_claim_or_is_a_plain_custom_resource_beside_a_stuck_one
     deleted = datetime.now(UTC) - timedelta(seconds=2 * STUCK_SECONDS if is_stuck else 0)
     claim = child(CLAIM, "data", deletionTimestamp=deleted.isoformat(), finalizers=["kubernetes.io/pvc-protection"])
     other = child(kind, "other", **fields)
-    assert users_of_deleted_volumes(claim | other, ()) == (other if is_user else {})
+    assert users_of_deleted_volumes(claim | other, (), claim) == (other if is_user else {})
+    assert users_of_deleted_volumes(claim | other, (), ()) == {}
+
+
+def test_the_users_of_a_claim_go_with_the_volume_that_it_is_bound_to():
+    deleted = {"deletionTimestamp": datetime.now(UTC).isoformat()}
+    volume = child(VOLUME, "disk", namespace="", finalizers=["kubernetes.io/pv-protection"], **deleted)
+    bound = {"spec": {"volumeName": "disk"}}
+    claim = child(CLAIM, "data", content=bound, finalizers=["kubernetes.io/pvc-protection"], **deleted)
+    pod = child(POD, "db", content=MOUNTS)
+    assert users_of_deleted_volumes(volume | claim | pod, (), volume) == claim | pod

@@ -252,6 +252,28 @@ def test_a_grouped_claim_that_a_plain_pod_uses_does_not_hold_the_parent_for_ever
     parent.wait_gone()
 
 
+@pytest.mark.parametrize("is_parent_deleted", [False, True])
+def test_a_claim_that_was_deleted_before_its_turn_does_not_take_its_user_out_of_the_order(lab, kube, is_parent_deleted):
+    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
+    pod = POD("db", spec=pod_spec() | {"nodeName": "n1", "volumes": volumes})
+    groups = [group("db", pod, DATA, ready=True), group("app", CONFIG_MAP("app"), after=["db"])]
+    parent = lab.composite(answer_from_spec, children=[CLAIM.rule(), POD.rule(), CONFIG_MAP.rule()]).parent(
+        groups=groups
+    )
+    hold(kube, CONFIG_MAP, "app")
+    kube.delete(CLAIM, "data")
+    parent.wait_call(lambda call: is_terminating(call.children(CLAIM)["data"]))
+
+    if is_parent_deleted:
+        parent.delete()
+    else:
+        parent.edit(groups=[])
+    wait_message(parent, "db", "waiting for group app to be gone")
+    assert not is_terminating(kube.get(POD, "db"))
+    let_go(kube, CONFIG_MAP, "app")
+    kube.wait_gone(CLAIM, "data")
+
+
 def test_a_tracked_child_whose_parent_went_without_its_finalizer_is_counted_and_left_alone(lab, kube):
     endpoints, away = Endpoints(), kube.within(lab.namespace())
     first = lab.own_broker()
