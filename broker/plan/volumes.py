@@ -12,8 +12,8 @@ from broker.plan.children import LiveObjects
 from broker.plan.ownership import owner_uids
 from broker.util.jsontext import dig
 
-# What a custom resource mounts cannot be read from it. After this long, longer than Pods usually take to stop, any plain
-# one in the claim's namespace is taken for the user.
+# What a custom resource mounts cannot be read from it. After this long, longer than Pods usually take to stop, any
+# plain one in the claim's namespace is taken for the user.
 STUCK_SECONDS = 45
 
 _CLAIM_IN_USE = "kubernetes.io/pvc-protection"

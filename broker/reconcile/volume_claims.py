@@ -1,4 +1,4 @@
-"""Finding the volume claims that are bound only once a Pod uses them, and those that a group's removal waits for."""
+"""Finding the volume claims that are bound only once a Pod uses them, and those that a child's removal waits for."""
 
 from broker.definition.selections import Interest, Selection
 from broker.model import names
@@ -41,8 +41,8 @@ def awaiting_consumer(children: LiveObjects, lookup: Lookup, waits: list[Wait]) 
 
 
 def nested_claims(children: LiveObjects, lookup: Lookup) -> list[tuple[Key, Stored]]:
-    """The claims in use that deleted members of groups wait for. Claims are watched only if a child may mount one."""
-    leaving = {stored.uid for _, stored in children.values() if stored.deleting and stored.group and _waits(stored)}
+    """The claims in use that awaited children wait for in turn. Claims are watched only if a child may mount one."""
+    leaving = {child.uid for _, child in children.values() if child.deleting and _is_awaited(child) and _waits(child)}
     places = {
         (CLAIMS.at(key.ref.cluster), key.namespace)
         for key, (_, stored) in (children.items() if leaving else ())
@@ -56,6 +56,11 @@ def nested_claims(children: LiveObjects, lookup: Lookup) -> list[tuple[Key, Stor
                 if claim.deleting and lookup.has_body(table.resource, claim):
                     claims[Key(ref, namespace, claim.name)] = (table.resource, claim)
     return [(key, claim) for key, claim in protected_volumes(claims) if leaving & claimants(claim)]
+
+
+def _is_awaited(child: Stored) -> bool:
+    """Whether the clean-up waits for it to be gone. The others are the garbage collector's."""
+    return bool(child.group) or names.PARENT_UID in child.labels
 
 
 def _waits(stored: Stored) -> bool:

@@ -24,6 +24,7 @@ from tests.support.groups import (
 )
 from tests.support.hook import Reply
 from tests.support.kinds import (
+    CLUSTER_PARENT,
     CONFIG_MAP,
     CRD,
     DEPLOYMENT,
@@ -105,6 +106,23 @@ def test_a_plain_pod_goes_with_the_grouped_child_whose_claim_it_mounts(lab, kube
     wait_held(kube, CONFIG_MAP, "base")
     assert kube.names(CONFIG_MAP) == {"base", "plain"}
     let_go(kube, CONFIG_MAP, "base")
+    parent.wait_gone()
+
+
+def test_a_plain_pod_goes_with_the_tracked_child_whose_claim_it_mounts(lab, kube):
+    labels = lab.composite(spec_as_answer, parent=CLUSTER_PARENT, children=[CLAIM.rule()]).parent_labels
+    disk = group("disk", CLAIM("data", namespace=kube.namespace, spec=DATA["spec"]))
+    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
+    parent = lab.composite(children=[CLUSTER_PARENT.rule(scope="Cluster"), POD.rule()]).parent(
+        children=[
+            CLUSTER_PARENT(lab.name, labels=labels, spec={"groups": [disk]}),
+            POD("app", spec=pod_spec() | {"nodeName": "n1", "volumes": volumes}),
+        ]
+    )
+    kube.wait_for(CLAIM, "data")
+    kube.wait_for(POD, "app", lambda pod: pod["status"]["phase"] == "Running")
+
+    parent.delete()
     parent.wait_gone()
 
 
