@@ -127,13 +127,14 @@ def _held_in(value: Any, fields: Json) -> Json:
 
 
 def _member(value: Any, key: str) -> Any:
-    """What a key of `fieldsV1` names. A list item may leave a part of its key, such as a protocol, to defaults."""
+    """What a key of `fieldsV1` names. A list item may leave a part of its key to defaults."""
     if key.startswith("f:"):
         return dig(value, key[2:])
     identity = decode(key[2:])
     for item in value if isinstance(value, list) else ():
         if key.startswith("k:") and isinstance(item, dict):
-            if all(item.get(name) in (None, part) for name, part in identity.items()):
+            given = {"protocol": "TCP"} | item  # a port's is the one key whose default tells two items apart
+            if all(given.get(name) in (None, part) for name, part in identity.items()):
                 return item
         elif item == identity:
             return item

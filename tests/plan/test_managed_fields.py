@@ -60,3 +60,11 @@ def test_drift_is_blamed_on_the_other_manager_closest_to_the_field():
     )
     assert last_writer(obj, "spec.replicas", beside="us") == "autoscaler"
     assert last_writer(live(), "spec.replicas", beside="us") == "another writer"
+
+
+def test_a_port_without_a_protocol_is_not_somebody_elses_udp_port():
+    tcp, udp = (f'k:{{"port":53,"protocol":"{protocol}"}}' for protocol in ("TCP", "UDP"))
+    fields = {"f:ports": {key: {".": {}, "f:port": {}} for key in (tcp, udp)}}
+    obj = live(entry("velero", fields | {"f:metadata": {"f:annotations": {f"f:{names.LAST_APPLIED}": {}}}}))
+    (ours,) = as_if_applied(obj, "us", {"ports": [{"port": 53}]})
+    assert list(ours["fieldsV1"]["f:ports"]) == [tcp]
