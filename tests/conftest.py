@@ -1,6 +1,7 @@
 """Fixtures for tests on a real control plane. Each pytest process starts one, when a test first needs it."""
 
 import compileall
+import gc
 
 import pytest
 
@@ -42,6 +43,18 @@ def pytest_sessionstart(session):
     """With PYTHONDONTWRITEBYTECODE set, every process that a test starts would compile the package again."""
     if not hasattr(session.config, "workerinput"):  # not in each xdist worker
         compileall.compile_dir(session.config.rootpath / "broker", quiet=2)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Collecting makes millions of objects that stay, which the garbage collector need not look at."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.enable()
+        gc.collect()
+        gc.freeze()
 
 
 def pytest_make_parametrize_id(val, argname):
