@@ -79,6 +79,12 @@ def failure_notices(groups: Mapping[str, Group]) -> list[Event]:
     return [Event("Warning", "GroupFailed", f"group {name}: {why}") for name, why in failed if why]
 
 
+def is_awaited(parent: Stored) -> bool:
+    """Whether it is in another parent's group, whose dependencies must outlast it. An orphan only has the marks."""
+    is_child = bool(parent.owner) or names.PARENT_UID in parent.labels
+    return is_child and names.DEPENDS_ON in parent.annotations
+
+
 def removal_blockers(leaving: Mapping[str, Iterable[Stored]]) -> dict[str, list[str]]:
     """For each group that goes, the others among them that must be gone first. Read from their children alone."""
     after = {

@@ -10,6 +10,7 @@ from broker.model.actions import Action, Verb, delete, edit_metadata, remove_fin
 from broker.model.conditions import conditions
 from broker.model.keys import Resource
 from broker.model.stored import Stored
+from broker.plan.groups import is_awaited
 from broker.plan.ledger import Ledger, ledger_key, read_ledger
 from broker.util.jsontext import Json, canonical, same, without
 
@@ -87,7 +88,7 @@ class DropFinalizer(NamedTuple):
 def collect_dependents(write: Action) -> Action | None:
     """What precedes the removal of a grouped parent's last finalizer, so that its dependencies outlast its Pods."""
     parent, removed = write.live, write.removed_finalizers
-    if not (removed and parent and parent.deleting and names.DEPENDS_ON in parent.annotations):
+    if not (removed and parent and parent.deleting and is_awaited(parent)):
         return None
     if any(name.startswith(names.HOOK_FINALIZERS) for name in removed):
         return None  # were the removal to fail, the hook would be asked again without its children

@@ -6,6 +6,7 @@ from time import monotonic
 
 from broker.model import names
 from broker.model.keys import Key
+from broker.plan.groups import is_awaited
 from broker.plan.ledger import EMPTY, Ledger, OwedCluster, OwedKind
 from broker.plan.marker import DeleteMarker
 from broker.plan.parent_updates import DropFinalizer, Forget, Hold, ParentUpdate
@@ -147,8 +148,7 @@ def _may_delete_unseen(observed: Observed) -> bool:
 def _always_cleans_up(observed: Observed) -> bool:
     """A parent in a group ends by collecting its children, after which its finalize hook must not be asked again."""
     definition = observed.definition
-    is_awaited = names.DEPENDS_ON in observed.parent.annotations
-    return definition.always_cleans_up or (is_awaited and "finalize" in definition.hooks)
+    return definition.always_cleans_up or (is_awaited(observed.parent) and "finalize" in definition.hooks)
 
 
 def _has_groups(observed: Observed) -> bool:

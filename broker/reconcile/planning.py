@@ -9,6 +9,7 @@ from broker.model.keys import REVISIONS, Key
 from broker.model.record import Event, Wait
 from broker.plan.children import Child, ChildState, Group, State, stays_in_its_group
 from broker.plan.desired import DesiredChild, marked_like
+from broker.plan.groups import is_awaited
 from broker.plan.patches import withdraw_patch
 from broker.plan.restore import adopt_revision
 from broker.plan.retention import is_container, is_retained
@@ -127,7 +128,7 @@ def plan_cleanup(observed: Observed) -> Plan:
         children=leaving,
         retained=children if observed.orphaning else observed.retained,
         in_order=in_steps and "foregroundDeletion" not in observed.parent.finalizers,
-        is_awaited=names.DEPENDS_ON in observed.parent.annotations,
+        is_awaited=is_awaited(observed.parent),
     )
     plan.groups = pruning.add_to(plan, {"": Group("")}, ())
     if not observed.orphaning:

@@ -115,6 +115,22 @@ def test_a_parent_in_a_group_keeps_its_own_order_and_its_dependency_outlasts_its
     kube.wait_gone(WIDGET, "base")
 
 
+def test_an_orphan_of_a_group_lets_a_parent_among_its_plain_children_keep_its_order(lab, kube):
+    leaf = PARENT("leaf", labels=lab.composite(answer_from_spec).parent_labels, spec={"groups": chain("db", "app")})
+    inner = lab.composite(answer_from_spec, children=[PARENT.rule(), WIDGET.rule()])
+    parent = nested(lab, inner, groups=[group("own", widget("own"))], children=[leaf])
+    hold(kube, CONFIG_MAP, "app")
+    parent.delete("Orphan")
+    parent.wait_gone()
+
+    kube.delete(PARENT, "inner")
+    wait_held(kube, CONFIG_MAP, "app")
+    assert "foregroundDeletion" not in kube.get(PARENT, "leaf")["metadata"]["finalizers"]
+    assert not is_terminating(kube.get(CONFIG_MAP, "db"))
+    let_go(kube, CONFIG_MAP, "app")
+    kube.wait_gone(PARENT, "leaf")
+
+
 @pytest.mark.parametrize("orphans", [False, True])
 def test_a_parent_in_a_group_keeps_its_children_until_it_is_finalized(lab, kube, orphans):
     inner = lab.composite(finalize=lambda call: {"children": call.spec["children"], "finalized": "done" in call.spec})
