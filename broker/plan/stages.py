@@ -73,9 +73,13 @@ class Pruning(msgspec.Struct, kw_only=True):
                 leaving.setdefault(stored.group, []).append((resource, stored))
         return self._remove_groups(plan, leaving) if leaving else {}
 
-    def removal(self, resource: Resource, stored: Stored, propagation: str = "Background") -> list[Action]:
+    def removal(self, resource: Resource, stored: Stored, *, is_awaited: bool = False) -> list[Action]:
         if Key(resource.ref, stored.namespace, stored.name) in self.retained:
             return [self.ownership.release(resource, stored, retained=True)]
+        # Deleted in the background, a Deployment would vanish while its Pods still use the dependency.
+        # A parent's children must not go before its own clean-up, which ends with `collect_dependents`.
+        waits = (is_awaited or self.is_awaited) and not any(map(names.is_parent_finalizer, stored.finalizers))
+        propagation = "Foreground" if waits else "Background"
         return [] if stored.deleting else [delete(Verb.DELETE, resource, stored, propagation)]
 
     def _remove_groups(self, plan: Plan, leaving: Mapping[str, list[tuple[Resource, Stored]]]) -> dict[str, Group]:
@@ -89,11 +93,7 @@ class Pruning(msgspec.Struct, kw_only=True):
                 message = f"waiting for {resource.describe(stored.namespace, stored.name)} to be gone"
                 for resource, stored in members:
                     self.due.append(Key(resource.ref, stored.namespace, stored.name))
-                    # Deleted in the background, a Deployment would vanish while its Pods still use the dependency.
-                    awaited = names.DEPENDS_ON in stored.annotations or (self.is_awaited and bool(name))
-                    # A parent's children must not go before its own clean-up, which ends with `collect_dependents`.
-                    awaited = awaited and not any(map(names.is_parent_finalizer, stored.finalizers))
-                    plan.actions += self.removal(resource, stored, "Foreground" if awaited else "Background")
+                    plan.actions += self.removal(resource, stored, is_awaited=names.DEPENDS_ON in stored.annotations)
             removing[name] = Group(name, total=len(members)).stop(State.REMOVING, message)
             plan.waits.append(Wait(f"removing group {name}", message))
         return removing

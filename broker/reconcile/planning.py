@@ -88,7 +88,12 @@ def build_plan(observed: Observed, responses: Responses, desired: Desired, state
         plan.actions += _protections(observed, retaining - written)
     plan.rolling.update(child.write for child in children if child.write and child.desired.rule.rolling)
 
-    pruning = Pruning(ownership=observed.ownership, children=observed.children, retained=observed.retained)
+    pruning = Pruning(
+        ownership=observed.ownership,
+        children=observed.children,
+        retained=observed.retained,
+        is_awaited=observed.parent.deleting and is_awaited(observed.parent),
+    )
     removing = pruning.add_to(plan, groups, {child.key for child in desired.children})
     if removing:
         _remove_volume_users(plan, observed, pruning, pruning.due, {child.key for child in desired.children})

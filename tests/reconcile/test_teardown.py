@@ -115,6 +115,27 @@ def test_a_parent_in_a_group_keeps_its_own_order_and_its_dependency_outlasts_its
     kube.wait_gone(WIDGET, "base")
 
 
+@pytest.mark.parametrize("is_tracked", [False, True])
+def test_a_dependency_outlasts_the_pods_of_a_plain_child_that_a_parent_in_a_group_deletes(lab, kube, is_tracked):
+    def prune(call):
+        return {"children": [], "finalized": not call.children(DEPLOYMENT)}
+
+    there = kube.within(lab.namespace()) if is_tracked else kube
+    inner = lab.composite(children=[DEPLOYMENT.rule(scope="Cluster")], finalize=None if is_tracked else prune)
+    app = DEPLOYMENT("app", namespace=there.namespace, spec=workload_spec(replicas=1))
+    parent = nested(lab, inner, children=[app])
+    (pod,) = eventually(lambda: there.names(POD))
+    hold(there, POD, pod)
+
+    parent.edit(groups=[])
+    wait_held(there, POD, pod)
+    parent.sync_again()
+    assert there.find(DEPLOYMENT, "app")
+    assert kube.names(WIDGET) == {"base"}
+    let_go(there, POD, pod)
+    kube.wait_gone(WIDGET, "base")
+
+
 def test_an_orphan_of_a_group_lets_a_parent_among_its_plain_children_keep_its_order(lab, kube):
     leaf = PARENT("leaf", labels=lab.composite(answer_from_spec).parent_labels, spec={"groups": chain("db", "app")})
     inner = lab.composite(answer_from_spec, children=[PARENT.rule(), WIDGET.rule()])
