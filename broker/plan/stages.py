@@ -68,17 +68,18 @@ class Pruning(msgspec.Struct, kw_only=True):
                 continue
             group = groups.get(stored.group)
             if group and group.proceeds:
-                plan.actions += self.removal(resource, stored)
+                plan.actions += self.removal(resource, stored, group_stays=True)
             elif group.state is State.DISABLED if group else "" in groups:
                 leaving.setdefault(stored.group, []).append((resource, stored))
         return self._remove_groups(plan, leaving) if leaving else {}
 
-    def removal(self, resource: Resource, stored: Stored, *, is_awaited: bool = False) -> list[Action]:
+    def removal(self, resource: Resource, stored: Stored, *, group_stays: bool = False) -> list[Action]:
         if Key(resource.ref, stored.namespace, stored.name) in self.retained:
             return [self.ownership.release(resource, stored, retained=True)]
         # Deleted in the background, a Deployment would vanish while its Pods still use the dependency.
+        is_awaited = self.is_awaited or (names.DEPENDS_ON in stored.annotations and not group_stays)
         # A parent's children must not go before its own clean-up, which ends with `collect_dependents`.
-        waits = (is_awaited or self.is_awaited) and not any(map(names.is_parent_finalizer, stored.finalizers))
+        waits = is_awaited and not any(map(names.is_parent_finalizer, stored.finalizers))
         propagation = "Foreground" if waits else "Background"
         return [] if stored.deleting else [delete(Verb.DELETE, resource, stored, propagation)]
 
@@ -93,7 +94,7 @@ class Pruning(msgspec.Struct, kw_only=True):
                 message = f"waiting for {resource.describe(stored.namespace, stored.name)} to be gone"
                 for resource, stored in members:
                     self.due.append(Key(resource.ref, stored.namespace, stored.name))
-                    plan.actions += self.removal(resource, stored, is_awaited=names.DEPENDS_ON in stored.annotations)
+                    plan.actions += self.removal(resource, stored)
             removing[name] = Group(name, total=len(members)).stop(State.REMOVING, message)
             plan.waits.append(Wait(f"removing group {name}", message))
         return removing

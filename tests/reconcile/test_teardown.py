@@ -311,6 +311,32 @@ def test_a_claim_that_was_deleted_before_its_turn_does_not_take_its_user_out_of_
     kube.wait_gone(CLAIM, "data")
 
 
+def test_a_dependency_outlasts_the_pods_of_a_child_that_goes_with_its_claim(lab, kube):
+    spec = workload_spec(replicas=1)
+    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
+    spec["template"]["spec"] |= {"nodeName": "n1", "volumes": volumes}
+    groups = [
+        group("storage", DATA, ready=True),
+        group("base", widget("base")),
+        group("db", DEPLOYMENT("db", spec=spec), after=["base"], ready=True),
+        group("app", CONFIG_MAP("app"), after=["db"]),
+    ]
+    rules = [kind.rule() for kind in (CLAIM, WIDGET, DEPLOYMENT, CONFIG_MAP)]
+    parent = lab.composite(answer_from_spec, children=rules).parent(groups=groups)
+    hold(kube, CONFIG_MAP, "app")
+    (pod,) = eventually(lambda: kube.names(POD))
+    hold(kube, POD, pod)
+
+    parent.edit(groups=[])
+    wait_held(kube, POD, pod)
+    let_go(kube, CONFIG_MAP, "app")
+    parent.wait_call(lambda call: not (call.spec["groups"] or call.children(CONFIG_MAP)))
+    parent.sync_again()
+    assert kube.names(WIDGET) == {"base"}
+    let_go(kube, POD, pod)
+    kube.wait_gone(WIDGET, "base")
+
+
 def test_a_tracked_child_whose_parent_went_without_its_finalizer_is_counted_and_left_alone(lab, kube):
     endpoints, away = Endpoints(), kube.within(lab.namespace())
     first = lab.own_broker()
