@@ -63,12 +63,14 @@ def _users(children: LiveObjects, place: Key, volume: Stored) -> LiveObjects:
         if place.ref.cluster == key.ref.cluster
         and place.namespace in ("", key.namespace)
         # A nested claim is usually stuck for its owner's own Pods, so nothing is guessed from that.
-        and (_uses(stored, volume) or (place in children and _may_use(resource, stored, volume)))
+        and (_uses(resource, stored, volume) or (place in children and _may_use(resource, stored, volume)))
     }
 
 
-def _uses(user: Stored, volume: Stored) -> bool:
+def _uses(resource: Resource, user: Stored, volume: Stored) -> bool:
     content = user.decoded()
+    if resource.ref.built_in:  # a ConfigMap's key or a label mounts nothing, whatever it is called
+        content = {"spec": content.get("spec")}
     if _VOLUME_IN_USE in volume.finalizers:
         bound_to = dig(volume.decoded(), "spec", "claimRef", "uid")
         return bound_to == user.uid or volume.name in _values(content, "volumeName")

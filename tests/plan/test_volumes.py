@@ -7,7 +7,7 @@ import pytest
 from broker.model import names
 from broker.model.keys import Key
 from broker.plan.volumes import STUCK_SECONDS, users_of_deleted_volumes
-from tests.support.kinds import POD, WIDGET, Kind
+from tests.support.kinds import CONFIG_MAP, POD, WIDGET, Kind
 from tests.support.stored import resource_of, stored
 
 CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
@@ -28,6 +28,8 @@ def child(kind, name, **fields):
         (POD, {"content": MOUNTS, **IN_A_GROUP}, False, True),
         (POD, {"content": MOUNTS, "namespace": "other"}, True, False),
         (POD, {}, True, False),
+        (CONFIG_MAP, {"content": {"data": {"claimName": "data"}}}, True, False),
+        (WIDGET, {"content": {"status": {"claimName": "data"}}, **IN_A_GROUP}, False, True),
         (WIDGET, {}, False, False),
         (WIDGET, {}, True, True),
         (WIDGET, IN_A_GROUP, True, False),
