@@ -115,6 +115,43 @@ def test_a_parent_in_a_group_keeps_its_own_order_and_its_dependency_outlasts_its
     kube.wait_gone(WIDGET, "base")
 
 
+@pytest.mark.parametrize("is_tracked", [False, True])
+def test_a_dependency_outlasts_the_pods_of_a_plain_child_that_a_parent_in_a_group_deletes(lab, kube, is_tracked):
+    def prune(call):
+        return {"children": [], "finalized": not call.children(DEPLOYMENT)}
+
+    there = kube.within(lab.namespace()) if is_tracked else kube
+    inner = lab.composite(children=[DEPLOYMENT.rule(scope="Cluster")], finalize=None if is_tracked else prune)
+    app = DEPLOYMENT("app", namespace=there.namespace, spec=workload_spec(replicas=1))
+    parent = nested(lab, inner, children=[app])
+    (pod,) = eventually(lambda: there.names(POD))
+    hold(there, POD, pod)
+
+    parent.edit(groups=[])
+    wait_held(there, POD, pod)
+    parent.sync_again()
+    assert there.find(DEPLOYMENT, "app")
+    assert kube.names(WIDGET) == {"base"}
+    let_go(there, POD, pod)
+    kube.wait_gone(WIDGET, "base")
+
+
+def test_an_orphan_of_a_group_lets_a_parent_among_its_plain_children_keep_its_order(lab, kube):
+    leaf = PARENT("leaf", labels=lab.composite(answer_from_spec).parent_labels, spec={"groups": chain("db", "app")})
+    inner = lab.composite(answer_from_spec, children=[PARENT.rule(), WIDGET.rule()])
+    parent = nested(lab, inner, groups=[group("own", widget("own"))], children=[leaf])
+    hold(kube, CONFIG_MAP, "app")
+    parent.delete("Orphan")
+    parent.wait_gone()
+
+    kube.delete(PARENT, "inner")
+    wait_held(kube, CONFIG_MAP, "app")
+    assert "foregroundDeletion" not in kube.get(PARENT, "leaf")["metadata"]["finalizers"]
+    assert not is_terminating(kube.get(CONFIG_MAP, "db"))
+    let_go(kube, CONFIG_MAP, "app")
+    kube.wait_gone(PARENT, "leaf")
+
+
 @pytest.mark.parametrize("orphans", [False, True])
 def test_a_parent_in_a_group_keeps_its_children_until_it_is_finalized(lab, kube, orphans):
     inner = lab.composite(finalize=lambda call: {"children": call.spec["children"], "finalized": "done" in call.spec})
@@ -272,6 +309,32 @@ def test_a_claim_that_was_deleted_before_its_turn_does_not_take_its_user_out_of_
     assert not is_terminating(kube.get(POD, "db"))
     let_go(kube, CONFIG_MAP, "app")
     kube.wait_gone(CLAIM, "data")
+
+
+def test_a_dependency_outlasts_the_pods_of_a_child_that_goes_with_its_claim(lab, kube):
+    spec = workload_spec(replicas=1)
+    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
+    spec["template"]["spec"] |= {"nodeName": "n1", "volumes": volumes}
+    groups = [
+        group("storage", DATA, ready=True),
+        group("base", widget("base")),
+        group("db", DEPLOYMENT("db", spec=spec), after=["base"], ready=True),
+        group("app", CONFIG_MAP("app"), after=["db"]),
+    ]
+    rules = [kind.rule() for kind in (CLAIM, WIDGET, DEPLOYMENT, CONFIG_MAP)]
+    parent = lab.composite(answer_from_spec, children=rules).parent(groups=groups)
+    hold(kube, CONFIG_MAP, "app")
+    (pod,) = eventually(lambda: kube.names(POD))
+    hold(kube, POD, pod)
+
+    parent.edit(groups=[])
+    wait_held(kube, POD, pod)
+    let_go(kube, CONFIG_MAP, "app")
+    parent.wait_call(lambda call: not (call.spec["groups"] or call.children(CONFIG_MAP)))
+    parent.sync_again()
+    assert kube.names(WIDGET) == {"base"}
+    let_go(kube, POD, pod)
+    kube.wait_gone(WIDGET, "base")
 
 
 def test_a_tracked_child_whose_parent_went_without_its_finalizer_is_counted_and_left_alone(lab, kube):
