@@ -15,12 +15,14 @@ from broker.reconcile.ask import ask_for_rules
 from broker.reconcile.lookup import Fetched, Missing
 from broker.reconcile.observe import observe, observe_for_hooks
 from broker.reconcile.observed import Observed, Phase
+from broker.reconcile.owed import forget_after_deselection
 from broker.reconcile.planning import plan_preparation
 from broker.reconcile.remember import remember_ledger, remember_outcomes
 from broker.reconcile.seams import Context, Reader
 from broker.reconcile.state import ParentState
 from broker.util.tasks import for_each
 
+POLL_SECONDS = 2  # for what a finalizer waits for and no watch reports
 _MOST_ROUNDS = 40  # each level of `follow` may take four
 
 
@@ -42,6 +44,10 @@ async def load(context: Context, state: ParentState, record: SyncRecord, *, fina
                 return None
             if observed.failure:
                 raise observed.failure
+            if updates := forget_after_deselection(observed):
+                record.add(await Applier(observed, context).update_parent(updates, evidence.for_cleanup(observed)))
+                if observed.writes_pending:
+                    record.resync_in(POLL_SECONDS)
             if observed.phase is Phase.IDLE or (observed.unavailable and observed.phase is not Phase.CLEANING):
                 record.waits += observed.unavailable
                 return None

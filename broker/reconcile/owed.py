@@ -64,6 +64,14 @@ def forget_after_sync(observed: Observed, desired: Desired, plan: Plan) -> list[
     return [*(_marker(observed) if forget.drops_finalizer else ()), forget]
 
 
+def forget_after_deselection(observed: Observed) -> list[ParentUpdate]:
+    """A finalized parent that lives on loses the cleanup finalizer too, once that has nothing to clean up."""
+    if not (observed.holds_cleanup_finalizer and _is_finalized_alive(observed)):
+        return []
+    forget = _forget(observed, (), (), has_groups=False)
+    return [*_marker(observed), forget] if forget.drops_finalizer else []
+
+
 def forget_after_cleanup(observed: Observed, is_done: bool) -> list[ParentUpdate]:
     """With a replaced cluster, the entry of the one that is done goes first, so that the Secret can be restored."""
     forget = _forget(observed, (), (), has_groups=False)
@@ -148,7 +156,16 @@ def _may_delete_unseen(observed: Observed) -> bool:
 def _always_cleans_up(observed: Observed) -> bool:
     """A parent in a group ends by collecting its children, after which its finalize hook must not be asked again."""
     definition = observed.definition
+    if _is_finalized_alive(observed):
+        return False
     return definition.always_cleans_up or (is_awaited(observed.parent) and "finalize" in definition.hooks)
+
+
+def _is_finalized_alive(observed: Observed) -> bool:
+    """Whether the parent is deselected, and its finalize hook is done with it."""
+    definition = observed.definition
+    is_done = "finalize" in definition.hooks and definition.hook_finalizer not in observed.parent.finalizers
+    return observed.phase is Phase.IDLE and is_done
 
 
 def _has_groups(observed: Observed) -> bool:

@@ -15,7 +15,7 @@ from broker.reconcile.apply import Applier, ParentUpdater
 from broker.reconcile.ask import ask_hooks
 from broker.reconcile.compare import Desired, compare
 from broker.reconcile.health import judge_health, seconds_to_deadline
-from broker.reconcile.load import confirm_parent, load
+from broker.reconcile.load import POLL_SECONDS, confirm_parent, load
 from broker.reconcile.masking import hide_secret_values
 from broker.reconcile.observed import Observed, Phase
 from broker.reconcile.owed import forget_after_cleanup, forget_after_cleanup_at_once, forget_after_sync
@@ -27,7 +27,6 @@ from broker.reconcile.responses import Outcome, Responses, read_retaining
 from broker.reconcile.seams import Context
 from broker.reconcile.state import ParentState
 
-_POLL_SECONDS = 2  # for what a finalizer waits for and no watch reports
 _UNSERVED_SECONDS = 60  # no watch reports that the CRD of a kind which is not served has gone
 
 
@@ -118,7 +117,7 @@ async def _clean_up(observed: Observed, context: Context, state: ParentState, re
     record.add(await applier.update_parent([*updates, *forget_after_cleanup(observed, is_done=not waits)], known))
     waits_for_volumes = observed.nested_claims or protected_volumes(observed.children)
     if observed.writes_pending or observed.unavailable or waits_for_volumes:
-        record.resync_in(_POLL_SECONDS)
+        record.resync_in(POLL_SECONDS)
 
 
 async def _clean_up_at_once(observed: Observed, context: Context, record: SyncRecord) -> None:
@@ -131,7 +130,7 @@ async def _clean_up_at_once(observed: Observed, context: Context, record: SyncRe
     known = evidence.after_cleanup_at_once(known, observed, gated, report)
     record.add(await applier.update_parent(forget_after_cleanup_at_once(observed), known))
     if not is_whole:
-        record.resync_in(_POLL_SECONDS)
+        record.resync_in(POLL_SECONDS)
 
 
 async def _report_health(context: Context, state: ParentState, record: SyncRecord) -> None:

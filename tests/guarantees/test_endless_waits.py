@@ -75,6 +75,20 @@ def test_a_deselected_parent_loses_its_finalizer_although_the_last_answer_asks_f
     deselect_and_wait_for_the_hooks_finalizer_to_go(controller.parent())
 
 
+def test_a_deselected_parent_loses_the_cleanup_finalizer_once_nothing_is_left_to_clean_up(lab, kube, away):
+    parent = lab.composite(finalize={"finalized": True}, children=ANYWHERE).parent(
+        children=[CONFIG_MAP("far", namespace=away.namespace)]
+    )
+    hold(away, CONFIG_MAP, "far")
+    deselect_and_wait_for_the_hooks_finalizer_to_go(parent)
+    wait_held(away, CONFIG_MAP, "far")
+    assert parent.finalizers
+
+    let_go(away, CONFIG_MAP, "far")
+    eventually(lambda: not parent.finalizers, "the cleanup finalizer to come off")
+    assert not kube.list(REVISION)
+
+
 def test_a_grouped_claim_that_a_plain_stateful_set_uses_through_its_template_goes_with_the_parent(lab, kube):
     size = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
     spec = workload_spec(replicas=1) | {"volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": size}]}
