@@ -1,7 +1,7 @@
 """Children that keep a deleted volume from going. They cannot wait for it to be gone, whatever the groups' order."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -54,6 +54,16 @@ def users_of_deleted_volumes(
             users |= _users(children, place, volumes.pop(place))
         awaited = {stored.uid for _, stored in users.values()}
     return users
+
+
+def kept_by_groups(children: LiveObjects, nested: Sequence[tuple[Key, Stored]], groups: Container[str]) -> list[Key]:
+    """The deleted children outside these groups that cannot go before one of their members has."""
+    deleted = (key for key, (_, stored) in children.items() if stored.deleting and stored.group not in groups)
+    return [
+        key
+        for key in (deleted if nested or protected_volumes(children) else ())
+        if any(user.group in groups for _, user in users_of_deleted_volumes(children, nested, [key]).values())
+    ]
 
 
 def _users(children: LiveObjects, place: Key, volume: Stored) -> LiveObjects:

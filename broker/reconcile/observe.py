@@ -16,6 +16,7 @@ from broker.plan.patches import withdrawal_digest
 from broker.plan.restore import is_of_such_a_parent, naming_children
 from broker.plan.retention import find_holders, is_retained
 from broker.plan.revisions import read_revisions, revision_namespace
+from broker.plan.volumes import kept_by_groups
 from broker.reconcile.lookup import Fetched, Lookup, Missing
 from broker.reconcile.observed import Observed, Phase, phase_of
 from broker.reconcile.related import with_related
@@ -92,6 +93,11 @@ class _Observer:
         propagation, tables = self._propagation(), self._tables
         child_tables = tables.children
         children, strays = self._children(child_tables, propagation)
+        claims = nested_claims(children, self._lookup)
+        if self._phase is Phase.FINALIZING and self._definition.groups:
+            # A finalize hook may wait for its children to go, and declared groups go only after it is done.
+            for key in kept_by_groups(children, claims, self._definition.groups):
+                del children[key]
         patched = self._patched(tables.patch_targets)
         retained, holders = self._retained(children)
         occupied = {key.ref.cluster for key in children if key.ref.cluster}
@@ -125,7 +131,7 @@ class _Observer:
             unwithdrawable=self._unwithdrawable(patched),
             stored_revisions=self._revisions(tables.revisions) if tables.revisions else (),
             restored_revisions=self._restored_revisions(tables.revisions, children) if tables.revisions else (),
-            nested_claims=nested_claims(children, self._lookup),
+            nested_claims=claims,
             clusters=tables.clusters,
             used_clusters=used,
             writes_pending=self._reader.has_pending_writes(),

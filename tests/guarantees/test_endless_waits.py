@@ -140,6 +140,22 @@ def test_a_plain_pod_goes_with_the_tracked_child_whose_claim_it_mounts(lab, kube
     parent.wait_gone()
 
 
+def test_finalize_does_not_wait_for_a_claim_that_a_declared_group_mounts(lab, kube):
+    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
+    parent = lab.composite(
+        {"groups": [group("base", CONFIG_MAP("base")), group("disk", DATA, after=["base"])]},
+        finalize=lambda call: {"finalized": not any(call["children"].values())},
+        children=[CLAIM.rule(), CONFIG_MAP.rule()],
+        groups=[declared("app", lab.hook(module_from_spec), childResources=[POD.rule()])],
+    ).parent(app={"children": [POD("app", spec=pod_spec() | {"nodeName": "n1", "volumes": volumes})]})
+    kube.wait_for(CLAIM, "data")
+    kube.wait_for(POD, "app", lambda pod: pod["status"]["phase"] == "Running")
+
+    parent.delete()
+    parent.wait_gone()
+    assert not kube.list(CLAIM)
+
+
 def test_a_parent_that_waits_for_a_tracked_child_to_go_names_it(lab, away):
     parent = lab.composite(children=ANYWHERE).parent(children=[CONFIG_MAP("stubborn", namespace=away.namespace)])
     hold(away, CONFIG_MAP, "stubborn")
