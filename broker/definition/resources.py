@@ -87,8 +87,14 @@ ChildRules = dict[ResourceRef, ChildRule]
 
 
 def compile_children(specs: Sequence[rules.ChildRule], place: str, *, may_roll: bool) -> ChildRules:
-    compiled = (_compile_child(spec, f"{place}[{position}]", may_roll) for position, spec in enumerate(specs))
-    return {rule.ref: rule for rule in compiled}
+    """Of two rules for one kind the last counts, which must not silently end a protection."""
+    compiled: ChildRules = {}
+    for position, spec in enumerate(specs):
+        rule = _compile_child(spec, f"{place}[{position}]", may_roll)
+        if compiled.get(rule.ref, rule).retain and not rule.retain:
+            raise DefinitionError(f"{place}[{position}]: an earlier rule for {rule.ref} has deletionPolicy Retain")
+        compiled[rule.ref] = rule
+    return compiled
 
 
 def _compile_child(spec: rules.ChildRule, place: str, may_roll: bool) -> ChildRule:

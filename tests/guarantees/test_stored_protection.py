@@ -137,3 +137,8 @@ def test_a_retained_child_loses_any_owner_reference_to_its_parent(lab, kube):
 
     parent.wait_gone()
     assert_survives(kube, child)
+
+
+def test_a_second_rule_for_a_kind_does_not_silently_end_its_retention(lab):
+    rules = [CONFIG_MAP.rule(deletionPolicy="Retain"), CONFIG_MAP.rule("InPlace")]
+    lab.composite(children=rules).wait_not_ready("childResources[1]", "Retain")
