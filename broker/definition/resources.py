@@ -87,12 +87,13 @@ ChildRules = dict[ResourceRef, ChildRule]
 
 
 def compile_children(specs: Sequence[rules.ChildRule], place: str, *, may_roll: bool) -> ChildRules:
-    """Of two rules for one kind the last counts, which must not silently end a protection."""
+    """Of two rules for one kind the last counts, but it ends no protection."""
     compiled: ChildRules = {}
     for position, spec in enumerate(specs):
-        rule = _compile_child(spec, f"{place}[{position}]", may_roll)
-        if compiled.get(rule.ref, rule).retain and not rule.retain:
-            raise DefinitionError(f"{place}[{position}]: an earlier rule for {rule.ref} has deletionPolicy Retain")
+        here = f"{place}[{position}]"
+        earlier = compiled.get(resource_ref(spec, here))
+        kept = msgspec.structs.replace(spec, deletion_policy="Retain") if earlier and earlier.retain else spec
+        rule = _compile_child(kept, here, may_roll)
         compiled[rule.ref] = rule
     return compiled
 

@@ -139,6 +139,11 @@ def test_a_retained_child_loses_any_owner_reference_to_its_parent(lab, kube):
     assert_survives(kube, child)
 
 
-def test_a_second_rule_for_a_kind_does_not_silently_end_its_retention(lab):
+def test_a_second_rule_for_a_kind_does_not_silently_end_its_retention(lab, kube):
     rules = [CONFIG_MAP.rule(deletionPolicy="Retain"), CONFIG_MAP.rule("InPlace")]
-    lab.composite(children=rules).wait_not_ready("childResources[1]", "Retain")
+    parent = lab.composite(children=rules).parent(children=[CONFIG_MAP("kept")])
+    child = kube.wait_for(CONFIG_MAP, "kept")
+
+    parent.delete()
+    parent.wait_gone()
+    assert_survives(kube, child)
