@@ -1,6 +1,7 @@
 """Keeps a store up to date: discover, list, watch or poll, and begin again wherever that broke."""
 
 import asyncio
+import math
 import random
 from contextlib import aclosing
 from time import monotonic
@@ -26,6 +27,7 @@ _LONGEST_PAUSE = 4.0
 _REMOTE_LIST_SECONDS = 5
 _SOUND_WATCH_SECONDS = 1  # a watch that lasted so long worked, however it ended
 _QUICK_CUTS = 2  # so many watches in a row may be cut sooner before that counts as a failure
+_OLD_SCHEMA_SECONDS = 10  # ample for how long the API server keeps a watch open after its CRD has changed
 
 log = structlog.get_logger()
 
@@ -53,6 +55,7 @@ class Informer:
         self._only = only
         self._versions: dict[Feed, int] = {}  # where each watch resumes
         self._unopened: set[Feed] = set()
+        self._last_change = -math.inf  # when a watch last brought one
         self._failures = 0
         self._refuses_watches = False  # whatever its discovery document says
         self._feeds: list[asyncio.Task[None]] = []
@@ -172,10 +175,18 @@ class Informer:
             finally:
                 if monotonic() - started >= _SOUND_WATCH_SECONDS and not self._store.unknown:
                     self._failures = 0
+            self._check_not_pruned(resource, started)
             if monotonic() - started < WATCH_SECONDS / 2:
                 return
             if self._versions[feed] == resumed_from:
                 await self._check_not_restored(resource, feed)
+
+    def _check_not_pruned(self, resource: Resource, started: float) -> None:
+        """The server ends a watch early once its CRD has changed. Until then, events lack the CRD's new fields."""
+        now = monotonic()
+        is_early = now - started < WATCH_SECONDS
+        if is_early and not resource.ref.built_in and self._last_change > max(started, now - _OLD_SCHEMA_SECONDS):
+            raise ApiError("the last events may have been pruned by an old schema", 410, "Expired")
 
     async def _check_not_restored(self, resource: Resource, feed: Feed) -> None:
         """A watch from a version that the server has not reached does not fail. It is silent until the server has."""
@@ -231,5 +242,6 @@ class Informer:
             raise msgspec.ValidationError("the event's object has no resourceVersion or UID")
         if event.type != "BOOKMARK":
             self._store.watched(feed, stored, deleted=event.type == "DELETED")
+            self._last_change = monotonic()
         self._versions[feed] = stored.version
         self._failures = 0

@@ -75,8 +75,12 @@ class Store:
         self._deleted = {uid: key for uid, key in self._deleted.items() if not feed.covers(*key)}
 
     def listed(self, stored: Stored) -> None:
-        if not self._is_outdated(stored):
-            self._put(self._get(stored), stored)
+        if self._is_outdated(stored):
+            return
+        old = self._get(stored)
+        if old and old.version == stored.version and not self.ref.built_in and _may_differ(old, stored):
+            old = replace(old, version=0, generation=0)  # so that listeners take it for an edit
+        self._put(old, stored)
 
     def list_ends(self, feed: Feed, version: int, seen: set[str]) -> None:
         self._ahead = {key: newer for key, newer in self._ahead.items() if newer > version or not feed.covers(*key)}
@@ -167,6 +171,11 @@ class Store:
             except (ClusterError, RecursionError) as error:  # one unreadable object must not stop the watch
                 log.warning("a change was passed over", resource=str(self.ref), error=str(error))
         return needed
+
+
+def _may_differ(old: Stored, new: Stored) -> bool:
+    """One version of a custom resource reads differently once its CRD has gained or lost a field."""
+    return old.body.strip() != new.body.strip() if old.body and new.body else bool(old.views)
 
 
 def _key(stored: Stored) -> _Key:
