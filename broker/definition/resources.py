@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -90,12 +90,17 @@ def compile_children(specs: Sequence[rules.ChildRule], place: str, *, may_roll: 
     """Of two rules for one kind the last counts, but it ends no protection."""
     compiled: ChildRules = {}
     for position, spec in enumerate(specs):
-        here = f"{place}[{position}]"
-        earlier = compiled.get(resource_ref(spec, here))
-        kept = msgspec.structs.replace(spec, deletion_policy="Retain") if earlier and earlier.retain else spec
-        rule = _compile_child(kept, here, may_roll)
-        compiled[rule.ref] = rule
+        rule = _compile_child(spec, f"{place}[{position}]", may_roll)
+        earlier = compiled.get(rule.ref)
+        compiled[rule.ref] = _retaining(rule) if earlier and earlier.retain else rule
     return compiled
+
+
+def _retaining(rule: ChildRule) -> ChildRule:
+    """A retained child is never recreated."""
+    if rule.method == "Recreate":
+        rule = replace(rule, method="OnDelete", rolling=False)
+    return replace(rule, retain=True, recreates_immutable=False)
 
 
 def _compile_child(spec: rules.ChildRule, place: str, may_roll: bool) -> ChildRule:

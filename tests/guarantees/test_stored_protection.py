@@ -139,8 +139,9 @@ def test_a_retained_child_loses_any_owner_reference_to_its_parent(lab, kube):
     assert_survives(kube, child)
 
 
-def test_a_second_rule_for_a_kind_does_not_silently_end_its_retention(lab, kube):
-    rules = [CONFIG_MAP.rule(deletionPolicy="Retain"), CONFIG_MAP.rule("InPlace")]
+@pytest.mark.parametrize("method", ["InPlaceOrRecreate", "Recreate"])
+def test_a_second_rule_for_a_kind_does_not_silently_end_its_retention(lab, kube, method):
+    rules = [CONFIG_MAP.rule(deletionPolicy="Retain"), CONFIG_MAP.rule(method)]
     parent = lab.composite(children=rules).parent(children=[CONFIG_MAP("kept")])
     child = kube.wait_for(CONFIG_MAP, "kept")
 
