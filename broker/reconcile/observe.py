@@ -230,7 +230,8 @@ class _Observer:
         if not (self._definition.may_hold or self._ledger.children):
             return frozenset(), {}
         retained = frozenset(key for key, child in children.items() if is_retained(self._definition, *child))
-        return retained, find_holders(children, retained, self._tables.children, self._tables.searched)
+        tables = self._tables
+        return retained, find_holders(children, retained, tables.children, tables.searched | tables.uninstalled)
 
     def _patched(self, tables: list[Table]) -> _Objects:
         patched: _Objects = {}

@@ -22,6 +22,7 @@ class Tables:
         # Loaded or gone; see Observed. A kind that is searched for children is not searched for patches by that.
         self.searched: _Kinds = set()
         self.searched_for_patches: _Kinds = set()
+        self.uninstalled: _Kinds = set()  # optional kinds with no CRD, and so with no objects
         self.unavailable: list[Wait] = []
         self.unserved = ""
         self.waits: list[Wait] = []
@@ -74,6 +75,8 @@ class Tables:
             if optional and self._phase is not Phase.FINALIZING:
                 if self._phase is Phase.SYNCING and self._may_have_children_of(ref):
                     self.unserved = f"children of {ref} may exist, but the cluster does not serve that version"
+                if self._lookup.fetched.locations.get(ref) is Absence.GONE:
+                    self.uninstalled.add((*ref.group_resource, ref.cluster))
                 return None
             if self._phase in (Phase.FINALIZING, Phase.CLEANING) and ref != REVISIONS:
                 table = self._at_another_version(ref, table)

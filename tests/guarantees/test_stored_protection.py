@@ -7,10 +7,13 @@ import pytest
 from tests.guarantees.helpers import (
     ANYWHERE,
     assert_survives,
+    install,
     let_broker_work,
     new_kind,
     no_broker,
     reconfigure,
+    stop_serving_first_version,
+    wait_until_broker_misses,
 )
 from tests.support.hook import HANG_UP
 from tests.support.kinds import CONFIG_MAP, CRD, NAMESPACE, REVISION, SECRET, owner_reference, owners
@@ -124,6 +127,28 @@ def test_a_crd_that_holds_a_retained_child_is_released_with_it(lab, kube):
     assert_survives(kube, crd)
     assert_survives(kube, child)
     wait_event_naming(parent, name)
+
+
+def test_a_namespace_is_retained_for_an_optional_kind_only_while_its_crd_exists(lab, kube):
+    def is_retained():
+        return "hookbroker.io/retain" in kube.get(NAMESPACE, namespace)["metadata"]["annotations"]
+
+    kind, namespace = new_kind(lab), lab.unique_name()
+    crd = install(lab, kind)
+    rules = [NAMESPACE.rule(scope="Cluster"), kind.rule(scope="Cluster", optional=True, deletionPolicy="Retain")]
+    parent = lab.composite(children=rules).parent(children=[NAMESPACE(namespace), kind("kept", namespace=namespace)])
+    kube.wait_for(NAMESPACE, namespace, lambda obj: "hookbroker.io/holds" in obj["metadata"]["annotations"])
+    parent.edit(children=[NAMESPACE(namespace)])
+
+    stop_serving_first_version(kube, crd)
+    wait_until_broker_misses(lab, kind)
+    parent.sync_again()
+    assert is_retained()
+
+    kube.delete(CRD, crd)
+    kube.wait_gone(CRD, crd)
+    parent.sync_again()
+    eventually(lambda: not is_retained(), "the protection to end")
 
 
 def test_a_retained_child_loses_any_owner_reference_to_its_parent(lab, kube):
