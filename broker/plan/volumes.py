@@ -66,6 +66,10 @@ def kept_by_groups(children: LiveObjects, nested: Sequence[tuple[Key, Stored]], 
     ]
 
 
+def users_of_claims(children: LiveObjects, claims: Iterable[tuple[Key, Stored]]) -> LiveObjects:
+    return {key: user for place, claim in claims for key, user in _users(children, place, claim).items()}
+
+
 def _users(children: LiveObjects, place: Key, volume: Stored) -> LiveObjects:
     return {
         key: (resource, stored)

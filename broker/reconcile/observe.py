@@ -23,7 +23,7 @@ from broker.reconcile.related import with_related
 from broker.reconcile.seams import Context
 from broker.reconcile.state import ParentState, Propagation
 from broker.reconcile.tables import Tables
-from broker.reconcile.volume_claims import awaiting_consumer, nested_claims
+from broker.reconcile.volume_claims import awaiting_consumer, claims_of_other_controllers, nested_claims
 
 _Objects = dict[Key, tuple[Resource, Stored]]
 
@@ -132,6 +132,9 @@ class _Observer:
             stored_revisions=self._revisions(tables.revisions) if tables.revisions else (),
             restored_revisions=self._restored_revisions(tables.revisions, children) if tables.revisions else (),
             nested_claims=claims,
+            foreign_claims=claims_of_other_controllers(
+                self._parent, self._definition.cleanup_finalizer, children, self._lookup
+            ),
             clusters=tables.clusters,
             used_clusters=used,
             writes_pending=self._reader.has_pending_writes(),

@@ -79,6 +79,7 @@ class Observed(msgspec.Struct, frozen=True, kw_only=True):
     stored_revisions: Sequence[Stored]
     restored_revisions: Sequence[Stored] = ()  # they name its children, and have no owner
     nested_claims: Sequence[tuple[Key, Stored]] = ()  # deleted and in use, and its deleted children wait for them
+    foreign_claims: Sequence[tuple[Key, Stored]] = ()  # likewise, and another controller's clean-up waits for them
     clusters: Mapping[str, RemoteView]
     used_clusters: frozenset[str]  # where the parent has children or related rules
     writes_pending: bool

@@ -17,7 +17,7 @@ from broker.plan.revisions import claim_of, revision_namespace, save_revisions
 from broker.plan.rollout import roll
 from broker.plan.run_once import Runs
 from broker.plan.stages import Plan, Pruning, write_children
-from broker.plan.volumes import users_of_deleted_volumes
+from broker.plan.volumes import users_of_claims, users_of_deleted_volumes
 from broker.plan.writes import writes_for
 from broker.reconcile.compare import Desired
 from broker.reconcile.observed import Observed, Phase
@@ -144,6 +144,16 @@ def plan_cleanup(observed: Observed) -> Plan:
     for name, why in stuck.items():
         plan.groups[f"cluster/{name}"] = Group(name).stop(State.REMOVING, f"waiting for cluster {name}, which {why}")
     _tell_of_holders(plan, observed)
+    return plan
+
+
+def plan_freeing_claims(observed: Observed) -> Plan:
+    """The garbage collector takes these children only after the parent, which waits for a claim that they mount."""
+    plan, pruning = Plan(), Pruning(ownership=observed.ownership, children=observed.children)
+    left = uncollected(observed)
+    for key, (resource, stored) in users_of_claims(observed.children, observed.foreign_claims).items():
+        if not (stored.group or key in left or observed.orphaning):
+            plan.actions += pruning.removal(resource, stored)
     return plan
 
 

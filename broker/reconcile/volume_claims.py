@@ -43,6 +43,26 @@ def awaiting_consumer(children: LiveObjects, lookup: Lookup, waits: list[Wait]) 
 def nested_claims(children: LiveObjects, lookup: Lookup) -> list[tuple[Key, Stored]]:
     """The claims in use that awaited children wait for in turn. Claims are watched only if a child may mount one."""
     leaving = {child.uid for _, child in children.values() if child.deleting and _is_awaited(child) and _waits(child)}
+    return _claims_in_use(leaving, children, lookup)
+
+
+def claims_of_other_controllers(
+    parent: Stored, own: str, children: LiveObjects, lookup: Lookup
+) -> list[tuple[Key, Stored]]:
+    """The claims in use that a deleted parent waits for under another cleanup finalizer than `own`, after all hooks."""
+    others = (
+        [name for name in parent.finalizers if name != own and names.is_parent_finalizer(name)]
+        if parent.deleting
+        else []
+    )
+    if not others or any(name.startswith(names.HOOK_FINALIZERS) for name in others):
+        return []
+    claims = _claims_in_use({parent.uid}, children, lookup)
+    return [(key, claim) for key, claim in claims if key not in children and _is_awaited(claim)]
+
+
+def _claims_in_use(leaving: set[str], children: LiveObjects, lookup: Lookup) -> list[tuple[Key, Stored]]:
+    """The deleted claims that those objects own or track, where a child may mount one."""
     places = {
         (CLAIMS.at(key.ref.cluster), key.namespace)
         for key, (_, stored) in (children.items() if leaving else ())

@@ -140,6 +140,36 @@ def test_a_plain_pod_goes_with_the_tracked_child_whose_claim_it_mounts(lab, kube
     parent.wait_gone()
 
 
+def test_an_attachment_goes_with_the_grouped_claim_of_another_controller_that_it_mounts(lab, kube):
+    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
+    composite = lab.composite(spec_as_answer, children=[CLAIM.rule(), CONFIG_MAP.rule()])
+    lab.decorator(
+        {"attachments": [POD("app", spec=pod_spec() | {"nodeName": "n1", "volumes": volumes}), CONFIG_MAP("plain")]},
+        attachments=[POD.rule(), CONFIG_MAP.rule()],
+        parent_rule={"labelSelector": {"matchLabels": composite.parent_labels}},
+    )
+    parent = composite.parent(
+        groups=[
+            group("base", CONFIG_MAP("base")),
+            group("disk", DATA, after=["base"], ready=True),
+            group("top", CONFIG_MAP("top"), after=["disk"]),
+        ]
+    )
+    kube.wait_for(CONFIG_MAP, "top")
+    kube.wait_for(POD, "app", lambda pod: pod["status"]["phase"] == "Running")
+    hold(kube, CONFIG_MAP, "base")
+    hold(kube, CONFIG_MAP, "top")
+
+    parent.delete()
+    wait_held(kube, CONFIG_MAP, "top")
+    assert not is_terminating(kube.get(POD, "app"))
+    let_go(kube, CONFIG_MAP, "top")
+    wait_held(kube, CONFIG_MAP, "base")
+    assert kube.names(CONFIG_MAP) == {"base", "plain"}
+    let_go(kube, CONFIG_MAP, "base")
+    parent.wait_gone()
+
+
 def test_finalize_does_not_wait_for_a_claim_that_a_declared_group_mounts(lab, kube):
     volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
     parent = lab.composite(
