@@ -23,7 +23,7 @@ from broker.reconcile.related import with_related
 from broker.reconcile.seams import Context
 from broker.reconcile.state import ParentState, Propagation
 from broker.reconcile.tables import Tables
-from broker.reconcile.volume_claims import awaiting_consumer, nested_claims
+from broker.reconcile.volume_claims import awaiting_consumer, claims_of_other_controllers, nested_claims
 
 _Objects = dict[Key, tuple[Resource, Stored]]
 
@@ -132,6 +132,9 @@ class _Observer:
             stored_revisions=self._revisions(tables.revisions) if tables.revisions else (),
             restored_revisions=self._restored_revisions(tables.revisions, children) if tables.revisions else (),
             nested_claims=claims,
+            foreign_claims=claims_of_other_controllers(
+                self._parent, self._definition.cleanup_finalizer, children, self._lookup
+            ),
             clusters=tables.clusters,
             used_clusters=used,
             writes_pending=self._reader.has_pending_writes(),
@@ -230,7 +233,8 @@ class _Observer:
         if not (self._definition.may_hold or self._ledger.children):
             return frozenset(), {}
         retained = frozenset(key for key, child in children.items() if is_retained(self._definition, *child))
-        return retained, find_holders(children, retained, self._tables.children, self._tables.searched)
+        tables = self._tables
+        return retained, find_holders(children, retained, tables.children, tables.searched | tables.uninstalled)
 
     def _patched(self, tables: list[Table]) -> _Objects:
         patched: _Objects = {}
