@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.guarantees.helpers import new_kind
-from tests.support.kinds import CRD
+from tests.guarantees.helpers import assert_survives, new_kind
+from tests.support.kinds import CRD, uid
 from tests.support.waiting import eventually
 
 
@@ -49,3 +49,26 @@ def test_a_hook_is_shown_a_field_that_a_related_object_got_just_after_its_crd(la
     add_field_and_set_it(kube, kind, "settings")
 
     parent.wait_call(lambda call: "colour" in call.related(kind)["settings"]["spec"])
+
+
+def test_a_child_is_recreated_for_an_edit_and_not_for_a_field_that_its_crd_has_dropped(lab, kube):
+    kind, names = new_kind(lab), ("untouched", "extended")
+    kube.install(crd := crd_with(kind, "size", "colour", "note"))
+    lab.delete_afterwards(CRD, crd["metadata"]["name"])
+    parent = lab.composite(children=[kind.rule("Recreate")]).parent(
+        children=[kind(name, spec={"size": "1", "colour": "red"}) for name in names]
+    )
+    children = [kube.wait_for(kind, name) for name in names]
+    parent.settle()
+
+    kube.patch(CRD, crd["metadata"]["name"], {"spec": crd_with(kind, "size", "note")["spec"]})
+    parent.wait_call(lambda call: "colour" not in call["children"][kind.key]["untouched"]["spec"])
+    kube.patch(kind, "untouched", {"status": {"up": True}}, subresource="status")
+    kube.patch(kind, "extended", {"spec": {"note": "by another"}})
+    parent.wait_call(lambda call: "note" in call["children"][kind.key]["extended"]["spec"])
+    parent.sync_again()
+    for child in children:
+        assert_survives(kube, child)
+
+    edited = kube.patch(kind, "untouched", {"spec": {"size": "2"}})
+    kube.wait_for(kind, "untouched", lambda obj: uid(obj) != uid(edited))

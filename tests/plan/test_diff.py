@@ -67,7 +67,15 @@ def test_a_changed_answer_differs_with_no_dry_run(answer):
 def test_a_baseline_tells_a_rewritten_value_from_drift_with_no_dry_run(live, expected):
     written = child(REWRITTEN, last=ASKED)
     baseline = Baseline(1, writes(ASKED, written).digest, written)
-    assert diffed(ASKED, child(live, last=ASKED), baseline=baseline, recreating=True) == expected
+    assert diffed(ASKED, child(live, last=ASKED), baseline=baseline, recreating=live is REWRITTEN) == expected
+
+
+@pytest.mark.parametrize(("updated", "diff"), [(REWRITTEN, DIFFERS), (REFUSED, DIFFERS), (DRIFTED, SAME)])
+def test_a_drifted_custom_resource_is_not_recreated_if_an_update_would_change_nothing(updated, diff):
+    written = child(REWRITTEN, last=ASKED)
+    baseline = Baseline(1, writes(ASKED, written).digest, written)
+    found = diffed(ASKED, child(DRIFTED, last=ASKED), baseline=baseline, recreating=True, dry_runs=[updated])
+    assert found.diff is diff
 
 
 @pytest.mark.parametrize(
