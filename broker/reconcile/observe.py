@@ -93,9 +93,10 @@ class _Observer:
         propagation, tables = self._propagation(), self._tables
         child_tables = tables.children
         children, strays = self._children(child_tables, propagation)
-        claims = nested_claims(children, self._lookup)
-        if self._phase is Phase.FINALIZING and self._definition.groups:
-            # A finalize hook may wait for its children to go, and declared groups go only after it is done.
+        # A finalize hook may wait for any of its children to go, and declared groups go only after it is done.
+        groups_wait = self._phase is Phase.FINALIZING and bool(self._definition.groups)
+        claims = nested_claims(children, self._lookup, awaits_all=groups_wait)
+        if groups_wait:
             for key in kept_by_groups(children, claims, self._definition.groups):
                 del children[key]
         patched = self._patched(tables.patch_targets)

@@ -40,10 +40,10 @@ def awaiting_consumer(children: LiveObjects, lookup: Lookup, waits: list[Wait]) 
     return frozenset(awaiting)
 
 
-def nested_claims(children: LiveObjects, lookup: Lookup) -> list[tuple[Key, Stored]]:
+def nested_claims(children: LiveObjects, lookup: Lookup, *, awaits_all: bool) -> list[tuple[Key, Stored]]:
     """The claims in use that awaited children wait for in turn. Claims are watched only if a child may mount one."""
-    leaving = {child.uid for _, child in children.values() if child.deleting and _is_awaited(child) and _waits(child)}
-    return _claims_in_use(leaving, children, lookup)
+    awaited = (child for _, child in children.values() if child.deleting and (awaits_all or _is_awaited(child)))
+    return _claims_in_use({child.uid for child in awaited if _waits(child)}, children, lookup)
 
 
 def claims_of_other_controllers(

@@ -186,6 +186,23 @@ def test_finalize_does_not_wait_for_a_claim_that_a_declared_group_mounts(lab, ku
     assert not kube.list(CLAIM)
 
 
+def test_finalize_does_not_wait_for_a_plain_child_whose_claim_a_declared_group_mounts(lab, kube):
+    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
+    inner = lab.composite({"groups": [group("disk", DATA)]}, parent=WIDGET, children=[CLAIM.rule()])
+    parent = lab.composite(
+        {"children": [WIDGET("db", labels=inner.parent_labels)]},
+        finalize=lambda call: {"finalized": not any(call["children"].values())},
+        children=[WIDGET.rule()],
+        groups=[declared("app", lab.hook(module_from_spec), childResources=[POD.rule()])],
+    ).parent(app={"children": [POD("app", spec=pod_spec() | {"nodeName": "n1", "volumes": volumes})]})
+    kube.wait_for(CLAIM, "data")
+    kube.wait_for(POD, "app", lambda pod: pod["status"]["phase"] == "Running")
+
+    parent.delete()
+    parent.wait_gone()
+    eventually(lambda: not (kube.list(CLAIM) or kube.list(WIDGET)), "the child and its claim to go")
+
+
 def test_a_parent_that_waits_for_a_tracked_child_to_go_names_it(lab, away):
     parent = lab.composite(children=ANYWHERE).parent(children=[CONFIG_MAP("stubborn", namespace=away.namespace)])
     hold(away, CONFIG_MAP, "stubborn")
