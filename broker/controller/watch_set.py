@@ -62,13 +62,13 @@ class WatchSet:
                 cluster, ref, handlers, self._kind, self._parent_index, self._on_availability
             )
             watch.pinned = ref.at(HOME) in self._definition.all_children
-            if ref in self._definition.parents and (table := watch.store.table):
+            if ref in self._definition.synced_parents and (table := watch.store.table):
                 for stored in table:
                     self.handlers.parent_changed(table.resource, None, stored, fresh=False)
         return watch
 
     def parent_tables(self) -> list[Table]:
-        return [table for ref in self._definition.parents if (table := self.watch(ref).store.table)]
+        return [table for ref in self._definition.synced_parents if (table := self.watch(ref).store.table)]
 
     def follow_only(self, work: WorkItem, selections: set[Selection]) -> None:
         """`selections` are among those that it follows."""
@@ -103,7 +103,7 @@ class WatchSet:
     def _handlers(self, ref: ResourceRef) -> list[Handler]:
         definition, handlers = self._definition, self.handlers
         by_role: list[tuple[Handler, bool]] = [
-            (handlers.parent_changed, ref in definition.parents),
+            (handlers.parent_changed, ref in definition.synced_parents),
             (
                 handlers.child_changed,
                 ref.at(HOME) in definition.all_children or (definition.rolls and ref == REVISIONS),

@@ -17,6 +17,7 @@ from broker.definition.related import Dialect, compile_related
 from broker.definition.resources import (
     ChildRules,
     ParentRule,
+    by_resource,
     compile_children,
     compile_parent,
     compile_patch,
@@ -118,7 +119,7 @@ def _common(
     return Definition(
         id=name,
         defaults=defaults,
-        parents={rule.ref: rule for rule in parents},
+        parents=by_resource(parents),
         children=children,
         hooks=hooks,
         server_side=(spec.apply_strategy or defaults.apply_strategy) == "server-side-apply",

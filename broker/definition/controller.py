@@ -126,6 +126,11 @@ class Definition:
     def cleanup_finalizer(self) -> str:
         return self.id.cleanup_finalizer
 
+    @property
+    def synced_parents(self) -> list[ResourceRef]:
+        """One version of each kind, the last that is declared, so that no object is a parent twice."""
+        return list({ref.group_resource: ref for ref in self.parents}.values())
+
     @cached_property
     def user(self) -> str:
         """The user that the broker impersonates for this controller, or an empty string."""

@@ -41,13 +41,26 @@ class ParentRule(NamedTuple):
     annotations: Selector
     ignore_status: bool
     former: bool = False  # taken out of the controller, while some such objects may still hold its finalizers
+    other_versions: tuple["ParentRule", ...] = ()  # the rules for the same objects under other versions
 
     def selects(self, stored: Stored) -> bool:
         return (
             not self.former
             and (self.labels is EVERYTHING or self.labels.matches(stored.labels))
             and (self.annotations is EVERYTHING or self.annotations.matches(stored.annotations))
+        ) or any(rule.selects(stored) for rule in self.other_versions)
+
+
+def by_resource(parents: Iterable[ParentRule]) -> dict[ResourceRef, ParentRule]:
+    """Of two rules for one version the last counts. An object that any version's rule selects is selected under all."""
+    last = {rule.ref: rule for rule in parents}
+
+    def others(ref: ResourceRef) -> tuple[ParentRule, ...]:
+        return tuple(
+            rule for other, rule in last.items() if other != ref and other.group_resource == ref.group_resource
         )
+
+    return {ref: rule._replace(other_versions=others(ref)) for ref, rule in last.items()}
 
 
 def former_parent(ref: ResourceRef) -> ParentRule:

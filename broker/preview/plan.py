@@ -93,7 +93,7 @@ class Planner:
 
     async def _parents(self, dry_run: DryRun) -> list[tuple[Resource, Stored]]:
         definition, parents = dry_run.definition, []
-        for ref in definition.parents:
+        for ref in definition.synced_parents:
             if (table := await self.clusters.loaded(ref)) is None:
                 raise DefinitionError(f"unknown resource {ref}: the cluster does not serve it")
             found = [stored for stored in table.within(self.namespace) if definition.concerns(ref, stored)]

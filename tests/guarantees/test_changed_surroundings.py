@@ -26,6 +26,24 @@ def watch_only_home(lab):
     lab.own_broker(f"--namespaces={lab.kube.namespace}")
 
 
+def test_a_parent_is_not_finalized_because_the_rule_for_another_version_of_its_kind_misses_it(lab, kube):
+    def attach(call):
+        return {"attachments": [CONFIG_MAP(call.parent["metadata"]["name"])]}
+
+    kinds = {"old": new_kind(lab, "v1beta1"), "new": new_kind(lab)}
+    install(lab, kinds["old"])
+    rules = [kind.rule(labelSelector={"matchLabels": {"by": name}}) for name, kind in kinds.items()]
+    controller = lab.decorator(attach, finalize={"finalized": True}, resources=rules)
+    parents = [controller.create_parent(kind(name, labels={"by": name})) for name, kind in kinds.items()]
+    attachments = [kube.wait_for(CONFIG_MAP, name) for name in kinds]
+
+    reconfigure(controller, resyncPeriodSeconds=600)
+    for parent, attachment in zip(parents, attachments, strict=True):
+        assert parent.sync_again().parent["apiVersion"] == kinds["new"].api_version
+        assert_survives(kube, attachment)
+    assert not controller.hooks["finalize"].calls
+
+
 def test_a_namespace_that_is_no_longer_watched_is_still_kept_for_its_retained_child(lab, kube):
     lab.own_broker()
     name = lab.unique_name()
