@@ -42,6 +42,7 @@ class Supervisor:
         self._store = store
         self._content: Json = {}
         self._compiled: tuple[str, int] | None = None  # UID and generation
+        self._compiled_spec: object = None
         self._error = ""
         self._trouble = ""  # with a write to the controller itself
         self._changed = asyncio.Event()
@@ -65,6 +66,8 @@ class Supervisor:
         self._brake.observe(self._content, serving=bool(self._services.shards.term(str(self.name))) and not is_missed)
         self.webhooks.observe(new, self._content)
         self._changed.set()
+        if _has_more_fields(self._content.get("spec"), self._compiled_spec):
+            self._compiled = None
         if controller is None:
             return
         if old is None or new is None or new.deleting or (new.uid, new.generation) != self._compiled:
@@ -184,7 +187,7 @@ class Supervisor:
         stored = self.stored
         if stored is None or stored.deleting or (stored.uid, stored.generation) == self._compiled:
             return
-        self._compiled = (stored.uid, stored.generation)
+        self._compiled, self._compiled_spec = (stored.uid, stored.generation), self._content.get("spec")
         try:
             definition = compile_controller(self._content, self._services.settings.defaults)
             self._freed_kinds -= definition.parents.keys()
@@ -256,3 +259,10 @@ class Supervisor:
     def _check_shard(self) -> None:
         if not self._services.shards.term(str(self.name)):
             raise WriteBarred("the controller is no longer served here")
+
+
+def _has_more_fields(now: object, before: object) -> bool:
+    """One generation reads differently under two schemas of its CRD. What a schema has pruned, nobody took out."""
+    if isinstance(now, dict) and isinstance(before, dict):
+        return any(key not in before or _has_more_fields(value, before[key]) for key, value in now.items())
+    return isinstance(now, list) and isinstance(before, list) and any(map(_has_more_fields, now, before))

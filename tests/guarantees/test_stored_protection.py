@@ -1,5 +1,6 @@
 """Orphaning and `Retain` hold without a hook, and without a broker that saw them happen."""
 
+import json
 from contextlib import contextmanager
 
 import pytest
@@ -16,7 +17,7 @@ from tests.guarantees.helpers import (
     wait_until_broker_misses,
 )
 from tests.support.hook import HANG_UP
-from tests.support.kinds import CONFIG_MAP, CRD, NAMESPACE, REVISION, SECRET, owner_reference, owners
+from tests.support.kinds import COMPOSITE, CONFIG_MAP, CRD, NAMESPACE, REVISION, SECRET, owner_reference, owners
 from tests.support.waiting import eventually
 
 PAUSED = "hookbroker.io/paused"
@@ -172,4 +173,25 @@ def test_a_second_rule_for_a_kind_does_not_silently_end_its_retention(lab, kube,
 
     parent.delete()
     parent.wait_gone()
+    assert_survives(kube, child)
+
+
+def test_a_rule_retains_although_its_controller_was_first_read_under_a_schema_without_that_field(lab, kube, proxy):
+    def is_list(exchange):
+        return exchange.method == "GET" and exchange.concerns(COMPOSITE) and not exchange.is_watch
+
+    lab.broker.kill()
+    controller = lab.composite(children=[CONFIG_MAP.rule(deletionPolicy="Retain")])
+    pruned = controller.get()
+    del pruned["spec"]["childResources"][0]["deletionPolicy"]
+    listed = kube.request("GET", kube.path(COMPOSITE)) | {"items": [pruned]}
+    with proxy.refusing(is_list, 200, {"Content-Type": "application/json"}, text=json.dumps(listed)):
+        lab.broker.start()
+        controller.wait_ready()
+
+    parent = controller.parent(children=[CONFIG_MAP("kept")])
+    child = kube.wait_for(CONFIG_MAP, "kept")
+    parent.edit(children=[])
+    parent.sync_again()
+    parent.sync_again()
     assert_survives(kube, child)
