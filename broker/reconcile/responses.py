@@ -19,7 +19,7 @@ from broker.plan.desired import DesiredChild, Destination
 from broker.plan.groups import new_group
 from broker.plan.retention import with_holders_retained
 from broker.plan.revisions import Claim, Revision
-from broker.reconcile.observed import Observed
+from broker.reconcile.observed import Observed, Phase
 from broker.util.jsontext import Json
 
 
@@ -100,6 +100,8 @@ def read_groups(
             raise HookError(f"groups[{position}].cluster: {cluster[:253]} is not among the request's clusters")
         group = groups[returned.name] = new_group(returned.name, returned.depends_on or (), groups)
         group.declared_ready = returned.ready
+        if observed.phase is Phase.FINALIZING:  # no declared group is asked again, so none would ever be ready
+            group.depends_on = tuple(name for name in group.depends_on if name not in declared)
         if why := cluster_obstacle(observed, cluster):
             group.total = len(children)
             read.append((group.stop(State.WAITING, why), []))

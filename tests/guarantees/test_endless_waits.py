@@ -60,6 +60,19 @@ def test_a_deselected_parent_with_declared_groups_loses_its_finalizer_once_final
     deselect_and_wait_for_the_hooks_finalizer_to_go(parent)
 
 
+def test_a_group_of_the_finalize_hook_does_not_wait_for_a_declared_group(lab, kube):
+    parent = lab.composite(
+        {"groups": [group("app", CONFIG_MAP("app"), after=["db"])]},
+        finalize={"groups": [group("app", CONFIG_MAP("last"), after=["db"])], "finalized": True},
+        groups=[declared("db", lab.hook(module_from_spec))],
+    ).parent(db={"children": [CONFIG_MAP("db")]})
+    wait_states(parent, db="Ready", app="Ready")
+
+    deselect_and_wait_for_the_hooks_finalizer_to_go(parent)
+    assert kube.get(CONFIG_MAP, "last")["metadata"]["annotations"]["hookbroker.io/depends-on"] == "db"
+    assert "db" in kube.names(CONFIG_MAP)
+
+
 @pytest.mark.parametrize(
     "last_wish",
     [{"patches": [WIDGET("absent", spec={"n": 1})]}, {"children": [NOT_INSTALLED("absent")]}],
