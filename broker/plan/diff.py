@@ -71,9 +71,8 @@ def diff_child(writes: ChildWrites, baseline: Baseline | None, recreating: bool)
         if drift is None:
             return DiffResult(baseline.diff)
         if baseline.diff is Diff.SAME:
-            if recreating and (yield from _only_reads_differently(writes, baseline.stored)):
-                return DiffResult(Diff.SAME)
-            return DiffResult(Diff.DIFFERS, drift)
+            diff = (yield from _was_edited(writes, baseline.stored)) if recreating else Diff.DIFFERS
+            return DiffResult(diff, drift if diff is Diff.DIFFERS else "")
     return DiffResult((yield from _ask_the_server(writes, recreating)))
 
 
@@ -105,18 +104,17 @@ def is_refused_as_immutable(writes: ChildWrites, error: ApiError) -> bool:
     return bool(_IMMUTABLE.search(words))
 
 
-def _only_reads_differently(writes: ChildWrites, before: Stored) -> Generator[Action, Json | None, bool]:
+def _was_edited(writes: ChildWrites, before: Stored) -> Generator[Action, Json | None, Diff]:
     """A custom resource changes with no edit when its CRD drops a field or gains a default."""
     assert writes.live
-    asked, live = writes.asked, writes.live_content
     if writes.desired.resource.ref.built_in:
-        return False
-    if first_difference({"metadata": asked["metadata"]}, writes.comparable(before.decoded()), live):
-        return False
+        return Diff.DIFFERS
+    asked = {"metadata": writes.asked["metadata"]}
+    if first_difference(asked, writes.comparable(before.decoded()), writes.live_content):
+        return Diff.DIFFERS
     if before.generation and before.generation == writes.live.generation:
-        return True
-    updated = yield writes.trial_update()
-    return updated is not None and first_difference(asked, writes.comparable(updated), live) is None
+        return Diff.SAME
+    return (yield from _ask_the_server(writes, recreating=True))
 
 
 def _ask_the_server(writes: ChildWrites, recreating: bool) -> Generator[Action, Json | None, Diff]:

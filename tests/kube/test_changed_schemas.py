@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.guarantees.helpers import assert_survives, new_kind
+from tests.guarantees.helpers import admit_creates, allow, assert_survives, new_kind
 from tests.support.kinds import CRD, uid
 from tests.support.waiting import eventually
 
@@ -55,6 +55,8 @@ def test_a_child_is_recreated_for_an_edit_and_not_for_a_field_that_its_crd_has_d
     kind, names = new_kind(lab), ("untouched", "extended")
     kube.install(crd := crd_with(kind, "size", "colour", "note"))
     lab.delete_afterwards(CRD, crd["metadata"]["name"])
+    resize = {"op": "replace", "path": "/spec/size", "value": "9"}  # which an update would undo
+    admit_creates(lab, kube, kind("sample", spec={"size": "1"}), lambda call: allow(call, resize))
     parent = lab.composite(children=[kind.rule("Recreate")]).parent(
         children=[kind(name, spec={"size": "1", "colour": "red"}) for name in names]
     )

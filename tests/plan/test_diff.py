@@ -70,11 +70,21 @@ def test_a_baseline_tells_a_rewritten_value_from_drift_with_no_dry_run(live, exp
     assert diffed(ASKED, child(live, last=ASKED), baseline=baseline, recreating=live is REWRITTEN) == expected
 
 
-@pytest.mark.parametrize(("updated", "diff"), [(REWRITTEN, DIFFERS), (REFUSED, DIFFERS), (DRIFTED, SAME)])
-def test_a_drifted_custom_resource_is_not_recreated_if_an_update_would_change_nothing(updated, diff):
+@pytest.mark.parametrize(
+    ("dry_runs", "diff"),
+    [
+        ([DRIFTED], SAME),
+        ([REWRITTEN, REWRITTEN], DIFFERS),
+        ([REWRITTEN, DRIFTED], SAME),
+        ([REFUSED, REWRITTEN], DIFFERS),
+        ([REFUSED, DRIFTED], SAME),
+        ([REFUSED, REFUSED], UNSURE),
+    ],
+)
+def test_a_drifted_custom_resource_is_recreated_only_if_a_new_one_would_differ(dry_runs, diff):
     written = child(REWRITTEN, last=ASKED)
     baseline = Baseline(1, writes(ASKED, written).digest, written)
-    found = diffed(ASKED, child(DRIFTED, last=ASKED), baseline=baseline, recreating=True, dry_runs=[updated])
+    found = diffed(ASKED, child(DRIFTED, last=ASKED), baseline=baseline, recreating=True, dry_runs=dry_runs)
     assert found.diff is diff
 
 
