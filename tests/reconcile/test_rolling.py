@@ -100,8 +100,9 @@ def test_an_old_revision_can_ask_for_a_resync_and_hold_up_finalizing(lab):
     parent.sync_again("finalize")
     assert parent.finalizers
 
-    parent.controller.hooks["finalize"].answer = {"finalized": True}
-    parent.annotate({"wake": "up"})
+    finalize = parent.controller.hooks["finalize"]
+    finalize.answer = lambda call: {"finalized": "done" in call.parent["metadata"]["annotations"]}
+    parent.annotate({"done": "yes"})
     parent.wait_gone()
 
 
