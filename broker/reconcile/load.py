@@ -16,7 +16,7 @@ from broker.reconcile.lookup import Fetched, Missing
 from broker.reconcile.observe import observe, observe_for_hooks
 from broker.reconcile.observed import Observed, Phase
 from broker.reconcile.owed import forget_after_deselection
-from broker.reconcile.planning import plan_preparation
+from broker.reconcile.planning import plan_freeing_claims, plan_preparation
 from broker.reconcile.remember import remember_ledger, remember_outcomes
 from broker.reconcile.seams import Context, Reader
 from broker.reconcile.state import ParentState
@@ -28,7 +28,7 @@ _MOST_ROUNDS = 40  # each level of `follow` may take four
 
 async def load(context: Context, state: ParentState, record: SyncRecord, *, finalized: bool = False) -> Observed | None:
     """None when there is nothing to do now; the record says why."""
-    fetched, prepares = Fetched(finalized=finalized), True
+    fetched, prepares, frees = Fetched(finalized=finalized), True, True
     await context.reader.catch_up()
     for _ in range(_MOST_ROUNDS):
         parent = _find_parent(context, state, record, fetched)
@@ -51,6 +51,10 @@ async def load(context: Context, state: ParentState, record: SyncRecord, *, fina
             if observed.phase is Phase.IDLE or (observed.unavailable and observed.phase is not Phase.CLEANING):
                 record.waits += observed.unavailable
                 return None
+            if frees and observed.foreign_claims:  # it needs no hook, so it must not wait for what only hooks need
+                await _free_claims(observed, context, record)
+                frees = False
+                continue
             if observed.phase is not Phase.CLEANING:
                 observed = observe_for_hooks(context, observed, state, fetched)
         if isinstance(observed, Observed):
@@ -99,6 +103,12 @@ async def _prepare(
     fetched.written |= {change.result.uid: change.result for change in report.changes if change.result}
     refused_marks = sum(bool(change.error) and change.action.verb is Verb.MARK for change in report.changes)
     return not report.waits and len(report.problems) == refused_marks, not refused_marks
+
+
+async def _free_claims(observed: Observed, context: Context, record: SyncRecord) -> None:
+    plan = plan_freeing_claims(observed)
+    gated = withhold_unsafe(plan.actions, evidence.for_cleanup(observed))
+    record.add(await Applier(observed, context).apply(plan, gated))
 
 
 async def _fetch(

@@ -19,7 +19,7 @@ from broker.reconcile.load import POLL_SECONDS, confirm_parent, load
 from broker.reconcile.masking import hide_secret_values
 from broker.reconcile.observed import Observed, Phase
 from broker.reconcile.owed import forget_after_cleanup, forget_after_cleanup_at_once, forget_after_sync
-from broker.reconcile.planning import build_plan, plan_cleanup, plan_freeing_claims, plan_retaining
+from broker.reconcile.planning import build_plan, plan_cleanup, plan_retaining
 from broker.reconcile.pruned_status import recheck_pruned_status
 from broker.reconcile.remarks import children_left_outdated, server_warnings
 from broker.reconcile.remember import apply_errors, remember_children, remember_outcomes
@@ -36,8 +36,6 @@ async def reconcile(context: Context, state: ParentState, record: SyncRecord) ->
     try:
         if observed := await load(context, state, record):
             _tell_what_is_unseen(observed, record)
-            if observed.foreign_claims:
-                await _free_claims(observed, context, record)
             if observed.phase is Phase.CLEANING:
                 await _clean_up(observed, context, state, record)
             else:
@@ -103,12 +101,6 @@ async def _sync(observed: Observed, context: Context, state: ParentState, record
     if observed.definition.send_apply_errors:
         state.apply_errors = apply_errors(record.changes)
     return desired
-
-
-async def _free_claims(observed: Observed, context: Context, record: SyncRecord) -> None:
-    plan = plan_freeing_claims(observed)
-    gated = withhold_unsafe(plan.actions, evidence.for_cleanup(observed))
-    record.add(await Applier(observed, context).apply(plan, gated))
 
 
 async def _clean_up(observed: Observed, context: Context, state: ParentState, record: SyncRecord) -> None:

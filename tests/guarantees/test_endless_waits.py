@@ -183,6 +183,32 @@ def test_an_attachment_goes_with_the_grouped_claim_of_another_controller_that_it
     parent.wait_gone()
 
 
+def claim_with_a_decorators_pod(lab, **decorator):
+    """A composite controller with a grouped claim, and a decorator of the same parents whose Pod mounts it."""
+    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
+    composite = lab.composite({"groups": [group("disk", DATA)]}, children=[CLAIM.rule()])
+    return composite, lab.decorator(
+        {"attachments": [POD("app", spec=pod_spec() | {"nodeName": "n1", "volumes": volumes})]},
+        attachments=[POD.rule()],
+        parent_rule={"labelSelector": {"matchLabels": composite.parent_labels}},
+        **decorator,
+    )
+
+
+@pytest.mark.parametrize("role", ["related", "customize"])
+def test_an_attachment_frees_another_controllers_claim_while_the_hook_for_its_rules_is_down(lab, kube, role):
+    composite, decorator = claim_with_a_decorators_pod(lab, **{role: {"relatedResources": []}})
+    parent = composite.parent()
+    kube.wait_for(CLAIM, "data")
+    kube.wait_for(POD, "app", lambda pod: pod["status"]["phase"] == "Running")
+    decorator.hooks[role].answer = Reply(status=500)
+    parent.edit(outdates="the rules")
+    parent.wait_error("500")
+
+    parent.delete()
+    parent.wait_gone()
+
+
 def test_finalize_does_not_wait_for_a_claim_that_a_declared_group_mounts(lab, kube):
     volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
     parent = lab.composite(
