@@ -18,6 +18,10 @@ STUCK_SECONDS = 45
 
 _CLAIM_IN_USE = "kubernetes.io/pvc-protection"
 _VOLUME_IN_USE = "kubernetes.io/pv-protection"
+_WORKLOADS = frozenset({
+    ("", "pods"), ("", "replicationcontrollers"), ("batch", "jobs"), ("batch", "cronjobs"),
+    ("apps", "deployments"), ("apps", "replicasets"), ("apps", "statefulsets"), ("apps", "daemonsets"),
+})  # fmt: skip
 
 
 def protected_volumes(children: LiveObjects) -> list[tuple[Key, Stored]]:
@@ -27,6 +31,10 @@ def protected_volumes(children: LiveObjects) -> list[tuple[Key, Stored]]:
         for key, (_, stored) in children.items()
         if stored.deleting and not {_CLAIM_IN_USE, _VOLUME_IN_USE}.isdisjoint(stored.finalizers)
     ]
+
+
+def kind_may_mount(resource: Resource) -> bool:
+    return resource.namespaced and (not resource.ref.built_in or resource.ref.group_resource in _WORKLOADS)
 
 
 def may_mount(child: Stored) -> bool:

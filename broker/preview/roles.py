@@ -9,6 +9,7 @@ from broker.definition.controller import Definition
 from broker.definition.related import RelatedRule
 from broker.kinds.catalog import KINDS
 from broker.model.keys import (
+    CLAIMS,
     CONFIG_MAPS,
     CRDS,
     HOME,
@@ -20,6 +21,7 @@ from broker.model.keys import (
     STORAGE_CLASSES,
     ResourceRef,
 )
+from broker.plan.volumes import kind_may_mount
 from broker.preview.catalog import Catalog
 from broker.util.jsontext import Json
 
@@ -108,6 +110,9 @@ class Roles:
             self._grant(NAMESPACES, "list watch")
         if any(ref.group_resource == ("", "persistentvolumeclaims") for ref in definition.all_children):
             self._grant(STORAGE_CLASSES, "get list watch")
+        # A clean-up, even another controller's, may wait for a claim that one of these children mounts.
+        if any(kind_may_mount(self._catalog.resource(ref)) for ref in definition.all_children):
+            self._grant(CLAIMS, "get list watch")
 
     def _add_writing(self, definition: Definition) -> None:
         writer = definition.service_account

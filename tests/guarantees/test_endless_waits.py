@@ -12,6 +12,7 @@ from tests.guarantees.helpers import (
     wait_until_broker_misses,
 )
 from tests.reconcile.test_teardown import DATA
+from tests.support.commands import saved
 from tests.support.groups import (
     declared,
     group,
@@ -38,6 +39,7 @@ from tests.support.kinds import (
     workload_spec,
 )
 from tests.support.lab import SELECTED_BY, from_spec
+from tests.support.roles import forbidden, least_privileged
 from tests.support.rollouts import rolling
 from tests.support.waiting import eventually
 
@@ -207,6 +209,22 @@ def test_an_attachment_frees_another_controllers_claim_while_the_hook_for_its_ru
 
     parent.delete()
     parent.wait_gone()
+
+
+def test_an_attachment_frees_another_controllers_claim_with_the_roles_from_broker_rbac(lab, kube, tmp_path):
+    shared = lab.broker
+    lab.own_broker().kill()
+    composite, decorator = claim_with_a_decorators_pod(lab)
+    source = saved(tmp_path / "decorator.json", decorator.get())
+    lab.own_broker(token=least_privileged(kube, source))
+    composite.label(shared.labels)  # on one broker, its right to watch claims would serve both
+    parent = composite.parent()
+    kube.wait_for(CLAIM, "data")
+    kube.wait_for(POD, "app", lambda pod: pod["status"]["phase"] == "Running")
+
+    parent.delete()
+    parent.wait_gone()
+    assert forbidden(lab) == []
 
 
 def test_finalize_does_not_wait_for_a_claim_that_a_declared_group_mounts(lab, kube):
