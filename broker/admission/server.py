@@ -25,7 +25,7 @@ from broker.kube.connection import object_path, read_document
 from broker.model.errors import ApiError, BrokerError, DefinitionError
 from broker.model.keys import full_name
 from broker.model.stored import Stored
-from broker.util.jsontext import Json, dig, encode
+from broker.util.jsontext import Json, dig, encode, has_more_fields
 from broker.util.tasks import cancel
 
 LONGEST_REVIEW_SECONDS = 30  # the API server waits no longer
@@ -148,6 +148,7 @@ class ServedWebhooks(Webhooks):
         self._server = server
         self._name = name
         self._seen: tuple[str, int, bool] | None = None
+        self._seen_spec: object = None
         self._task: asyncio.Task[None] | None = None
         server.webhooks[name] = self
 
@@ -160,10 +161,12 @@ class ServedWebhooks(Webhooks):
             return
         if self.reviewer:
             self.reviewer.controller = as_hooks_get_it(content)
+        if has_more_fields(content.get("spec"), self._seen_spec):  # an older schema of its CRD had pruned them
+            self._seen = None
         # One that was never edited can have no configuration left from before.
         if (stored.uid, stored.generation, stored.deleting) == self._seen or not (self.fields or stored.generation > 1):
             return
-        self._seen = (stored.uid, stored.generation, stored.deleting)
+        self._seen, self._seen_spec = (stored.uid, stored.generation, stored.deleting), content.get("spec")
         services = self._server.broker.services
         if self.fields:
             self._server.need_certificate()

@@ -22,7 +22,7 @@ from broker.model.keys import HOME, ResourceRef
 from broker.model.stored import Stored
 from broker.model.table import Table, Unknown, Why
 from broker.queue.pacing import CallLimit
-from broker.util.jsontext import Json
+from broker.util.jsontext import Json, has_more_fields
 from broker.util.tasks import wait_at_most
 
 _STATUS_SECONDS = 1
@@ -66,7 +66,8 @@ class Supervisor:
         self._brake.observe(self._content, serving=bool(self._services.shards.term(str(self.name))) and not is_missed)
         self.webhooks.observe(new, self._content)
         self._changed.set()
-        if _has_more_fields(self._content.get("spec"), self._compiled_spec):
+        # One generation reads differently under two schemas of its CRD. What a schema has pruned, nobody took out.
+        if has_more_fields(self._content.get("spec"), self._compiled_spec):
             self._compiled = None
         if controller is None:
             return
@@ -259,10 +260,3 @@ class Supervisor:
     def _check_shard(self) -> None:
         if not self._services.shards.term(str(self.name)):
             raise WriteBarred("the controller is no longer served here")
-
-
-def _has_more_fields(now: object, before: object) -> bool:
-    """One generation reads differently under two schemas of its CRD. What a schema has pruned, nobody took out."""
-    if isinstance(now, dict) and isinstance(before, dict):
-        return any(key not in before or _has_more_fields(value, before[key]) for key, value in now.items())
-    return isinstance(now, list) and isinstance(before, list) and any(map(_has_more_fields, now, before))

@@ -81,6 +81,13 @@ def dig(value: Any, *path: str) -> Any:
     return value
 
 
+def has_more_fields(now: object, before: object) -> bool:
+    """Whether `now` has a field that `before` lacks, at any depth."""
+    if isinstance(now, dict) and isinstance(before, dict):
+        return any(key not in before or has_more_fields(value, before[key]) for key, value in now.items())
+    return isinstance(now, list) and isinstance(before, list) and any(map(has_more_fields, now, before))
+
+
 def union(left: Json, right: Json) -> Json:
     """Both objects' fields, at every depth. `right` wins."""
     result = dict(left)

@@ -14,6 +14,7 @@ from tests.admission.support import (
     ALLOW,
     MUTATING,
     VALIDATING,
+    admission_flags,
     apply,
     configuration_name,
     manifest,
@@ -22,7 +23,7 @@ from tests.admission.support import (
     with_hooks,
 )
 from tests.support.hook import Reply
-from tests.support.kinds import CONFIG_MAP, PARENT, Kind, owners
+from tests.support.kinds import COMPOSITE, CONFIG_MAP, PARENT, Kind, owners
 from tests.support.process import ROOT
 from tests.support.waiting import eventually
 
@@ -191,3 +192,20 @@ def test_a_mutation_that_sets_its_own_metadata_neither_resumes_a_parent_nor_free
     metadata = lab.kube.get(PARENT, "parent")["metadata"]
     assert metadata["annotations"] == {"by": "hook", names.PAUSED: "true"}
     assert metadata["labels"] == controller.parent_labels | {names.CONTROLLER_UID: "1"}
+
+
+def test_a_hook_is_served_although_its_controller_was_first_read_under_a_schema_without_it(lab, kube):
+    def is_list(exchange):
+        return exchange.method == "GET" and exchange.concerns(COMPOSITE) and not exchange.is_watch
+
+    proxy = lab.proxy()
+    lab.own_broker(*admission_flags(f"{lab.name}/admission"), proxy=proxy).kill()
+    controller = with_hooks(lab, lab.composite, mutate=default_size, validate=ALLOW)
+    pruned = controller.get()
+    del pruned["spec"]["hooks"]["mutate"]
+    listed = kube.request("GET", kube.path(COMPOSITE)) | {"items": [pruned]}
+    with proxy.refusing(is_list, 200, {"Content-Type": "application/json"}, text=json.dumps(listed)):
+        lab.broker.start()
+        controller.wait_ready()
+
+    wait_intercepted(lab, controller, "mutate")
