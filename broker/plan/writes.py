@@ -49,6 +49,9 @@ class ChildWrites:
         self._manager = manager
         self._parent_uid = desired.marks.parent_uid
         self._manifest = desired.manifest()
+        is_replaced = desired.token or desired.rule.method_in(desired.group) != "InPlace"
+        if is_replaced and live and names.CONTROLLER_UID not in live.labels:
+            self._manifest = self._as_answer(self._manifest)  # generateSelector came later, which is no new answer
         self._ignored = desired.ignored
         self.desired_content = self.comparable(self._manifest)
         self.digest = hash(canonical(self.desired_content))
@@ -110,7 +113,19 @@ class ChildWrites:
     @cached_property
     def _recorded(self) -> Json | None:
         recorded = last_applied(self.current)
-        return None if recorded is None else self._as_answer(self.comparable(without_parent_records(recorded)))
+        if recorded is None:
+            return None
+        content = self._as_answer(self.comparable(without_parent_records(recorded)))
+        labels = content["metadata"].get("labels")
+        if isinstance(labels, dict) and self._has_formerly_generated_label:
+            return with_metadata(content, labels=without(labels, names.CONTROLLER_UID))
+        return content
+
+    @property
+    def _has_formerly_generated_label(self) -> bool:
+        """Whether generateSelector has been turned off since the child was written, which is no new answer."""
+        is_labelled = self.live is not None and self.live.labels.get(names.CONTROLLER_UID) == self._parent_uid
+        return is_labelled and dig(self._manifest, "metadata", "labels", names.CONTROLLER_UID) is None
 
     @cached_property
     def _applied(self) -> Json:

@@ -86,6 +86,7 @@ def build_plan(observed: Observed, responses: Responses, desired: Desired, state
         # A response protects a child that it may not write, such as a tombstone's or one that is yet to change groups.
         written = {action.key for action in plan.actions}
         plan.actions += _protections(observed, retaining - written)
+        plan.protections = [action for action in plan.actions if action.key in retaining]
     plan.rolling.update(child.write for child in children if child.write and child.desired.rule.rolling)
 
     pruning = Pruning(

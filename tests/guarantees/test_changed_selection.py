@@ -1,0 +1,76 @@
+"""A change of how parents or children are selected deletes no child that is still wanted."""
+
+import pytest
+
+from tests.guarantees.helpers import (
+    assert_survives,
+    let_broker_work,
+    reconfigure,
+)
+from tests.support.kinds import (
+    CONFIG_MAP,
+    SECRET,
+    owner_reference,
+)
+from tests.support.lab import SELECTED_BY
+from tests.support.waiting import eventually
+
+RETAIN = {"hookbroker.io/deletion-policy": "Retain"}
+STRATEGIES = pytest.mark.parametrize("strategy", ["dynamic-apply", "server-side-apply"])
+
+
+@STRATEGIES
+def test_a_child_is_not_recreated_because_generate_selector_was_turned_off(lab, kube, strategy):
+    controller = lab.composite(children=[CONFIG_MAP.rule("Recreate")], applyStrategy=strategy)
+    labels = {"app": "shop"}
+    parent = controller.parent(selector={"matchLabels": labels}, children=[CONFIG_MAP("data", labels=labels)])
+    child = kube.wait_for(CONFIG_MAP, "data")
+    parent.settle()
+
+    reconfigure(controller, generateSelector=False)
+    parent.settle()
+
+    assert_survives(kube, child)
+
+
+@STRATEGIES
+def test_a_tracked_child_is_not_recreated_because_generate_selector_was_turned_on(lab, away, strategy):
+    rules = [CONFIG_MAP.rule("Recreate", scope="Cluster")]
+    controller = lab.composite(children=rules, generateSelector=False, applyStrategy=strategy)
+    labels = {"app": "shop"}
+    wanted = CONFIG_MAP("data", labels=labels, namespace=away.namespace)
+    parent = controller.parent(selector={"matchLabels": labels}, children=[wanted])
+    child = away.wait_for(CONFIG_MAP, "data")
+    parent.settle()
+
+    reconfigure(controller, generateSelector=True)
+    parent.settle()
+
+    assert_survives(away, child)
+
+
+@pytest.mark.parametrize("method", ["OnDelete", "InPlace"])
+@pytest.mark.parametrize("how", ["deselected", "deleted"])
+def test_the_owner_of_a_child_that_finalize_retains_is_kept(lab, kube, method, how):
+    def finalize(call):
+        return {"children": [CONFIG_MAP("issuer"), CONFIG_MAP("data", annotations=RETAIN)], "finalized": True}
+
+    controller = lab.composite(finalize=finalize, children=[CONFIG_MAP.rule(method)])
+    parent = controller.parent(children=[CONFIG_MAP("issuer"), CONFIG_MAP("data"), CONFIG_MAP("other")])
+    issuer, child = kube.wait_for(CONFIG_MAP, "issuer"), kube.wait_for(CONFIG_MAP, "data")
+    references = [*child["metadata"]["ownerReferences"], owner_reference(issuer)]
+    kube.patch(CONFIG_MAP, "data", {"metadata": {"ownerReferences": references}})
+    parent.settle()
+
+    if how == "deselected":
+        parent.label({SELECTED_BY: None})
+        kube.wait_for(CONFIG_MAP, "data", lambda obj: obj["metadata"]["annotations"]["hookbroker.io/retain"])
+        eventually(lambda: not any(name.startswith("metacontroller.io/") for name in parent.finalizers))
+        let_broker_work(lab)
+    kube.create(SECRET("witness", ownerReferences=[owner_reference(parent.get())]))
+    parent.delete()
+    parent.wait_gone()
+    kube.wait_gone(SECRET, "witness")  # the garbage collector has been here
+    let_broker_work(lab)
+
+    assert_survives(kube, child)
