@@ -141,10 +141,12 @@ class Roles:
 
     def _add_cleaning(self, definition: Definition) -> None:
         """For the deletion marker, and to tell a CRD that is gone from one that is only not served."""
-        rules = [rule for listed in definition.all_children.values() for rule in listed if not rule.retain]
-        # A finalize hook may have a child deleted that an earlier response retained, and so made a tracked one.
-        any_may_be_tracked = definition.clusters is not None or "finalize" in definition.hooks
-        if any(rule.cluster_scope or any_may_be_tracked for rule in rules):
+        rules = [rule for listed in definition.all_children.values() for rule in listed]
+        may_delete_tracked = any(
+            not rule.retain and (rule.cluster_scope or definition.clusters is not None) for rule in rules
+        )
+        # A finalize hook may have a child deleted that was retained earlier, and so is a tracked one.
+        if may_delete_tracked or (rules and "finalize" in definition.hooks):
             self._grant(REVISIONS, "get list watch create delete")
             if self._namespaces != [""] and not all(
                 self._catalog.resource(ref).namespaced for ref in definition.parents

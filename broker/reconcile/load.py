@@ -130,7 +130,9 @@ async def _fetch(
     for ref in missing.locations:
         fetched.locations[ref] = await reader.locate(ref)
     if missing.marker:
-        fetched.marker_is_orphaned = is_orphaned(await _read_marker(missing, reader), parent)
+        marker = await _read_marker(missing, reader)
+        fetched.marker_exists = marker is not None
+        fetched.marker_is_orphaned = is_orphaned(marker, parent) if parent.deleting else None
     return True
 
 
@@ -139,7 +141,7 @@ async def _read_marker(missing: Missing, reader: Reader) -> Stored | None:
     try:
         return await reader.reread(MARKERS, namespace, name)
     except ApiError as error:
-        if error.refused and not missing.marker_is_recorded:
+        if error.refused and not missing.marker_is_required:
             return None
         if error.code == 404 and await reader.locate(REVISIONS) is Absence.GONE:
             return None

@@ -155,7 +155,7 @@ class _Observer:
         # The garbage collector strips the marker before it takes `orphan` off the parent, so a read from now on tells.
         if (self._ledger.marker or self._ledger.children) and fetched.marker_is_orphaned is None:
             self._lookup.missing.marker = self._ledger.marker or marker_place(self._definition, parent)
-            self._lookup.missing.marker_is_recorded = bool(self._ledger.marker)
+            self._lookup.missing.marker_is_required = bool(self._ledger.marker)
         if fetched.marker_is_orphaned:
             return Propagation.ORPHAN
         return self._state.propagation if self._ledger.collected is None else Propagation.FOREGROUND
@@ -172,10 +172,14 @@ class _Observer:
             return False
         namespace, _, name = self._ledger.marker.partition("/")
         self._reader.follow(Selection(REVISIONS, namespace, frozenset([name]), interest=Interest.MEMBERSHIP))
-        table = self._reader.table(REVISIONS)
-        if not isinstance(table, Table) or any(stored.name == name for stored in self._lookup.fetched.written.values()):
+        table, fetched, missing = self._reader.table(REVISIONS), self._lookup.fetched, self._lookup.missing
+        if not isinstance(table, Table) or any(stored.name == name for stored in fetched.written.values()):
             return False
-        return table.watched.covers(namespace) and table.get(namespace, name) is None
+        if table.watched.covers(namespace):
+            return table.get(namespace, name) is None
+        if fetched.marker_exists is None and not (missing.marker or self._part):  # --namespaces leaves it out
+            missing.marker, missing.marker_is_required = self._ledger.marker, False
+        return fetched.marker_exists is False
 
     def _children(self, tables: list[Table], propagation: Propagation) -> tuple[_Objects, _Objects]:
         definition, ownership, lookup = self._definition, self._ownership, self._lookup

@@ -1,0 +1,65 @@
+"""The deletion marker exists wherever an orphaning delete could otherwise be forgotten."""
+
+import pytest
+
+from tests.guarantees.helpers import (
+    ANYWHERE,
+    assert_survives,
+    no_broker,
+    reconfigure,
+)
+from tests.support.groups import group
+from tests.support.kinds import (
+    CLUSTER_PARENT,
+    CONFIG_MAP,
+    REVISION,
+)
+
+
+def wait_until_orphaned(parent):
+    parent.wait_for(lambda obj: "orphan" not in obj["metadata"]["finalizers"])
+
+
+def test_an_orphaning_delete_holds_although_retain_is_taken_off_the_rule_next(lab, away):
+    def finalize(call):
+        return {"children": call.spec["children"], "finalized": call.spec.get("done", False)}
+
+    retained = CONFIG_MAP.rule("InPlace", scope="Cluster", deletionPolicy="Retain")
+    controller = lab.composite(finalize=finalize, children=[retained])
+    parent = controller.parent(children=[CONFIG_MAP("data", namespace=away.namespace)])
+    child = away.wait_for(CONFIG_MAP, "data")
+    parent.settle()
+
+    with no_broker(lab):
+        parent.delete("Orphan")
+        wait_until_orphaned(parent)
+    parent.sync_again("finalize")
+    reconfigure(controller, childResources=ANYWHERE)
+    parent.sync_again("finalize")
+    parent.edit(done=True)
+    parent.wait_gone()
+
+    assert_survives(away, child)
+
+
+@pytest.mark.parametrize("is_watched", [True, False], ids=["watched", "unwatched"])
+def test_a_deleted_marker_is_made_again_in_the_brokers_namespace(lab, kube, fleet, is_watched):
+    brokers = kube.within("default")
+    lab.own_broker(f"--namespaces={lab.name},default" if is_watched else f"--namespaces={lab.name}")
+    cluster = fleet.register()
+    cluster.wait_ready()
+    far = group("far", CONFIG_MAP("data", namespace=lab.name), cluster=cluster.name)
+    parent = fleet.composite(parent=CLUSTER_PARENT).parent(groups=[far])
+    child = fleet.kube.wait_for(CONFIG_MAP, "data")
+    (marker,) = (name for name in brokers.names(REVISION) if name.endswith(parent.uid))
+
+    brokers.delete(REVISION, marker)
+    lab.broker.restart()
+    parent.sync_again()
+    parent.sync_again()
+    with no_broker(lab):
+        parent.delete("Orphan")
+        wait_until_orphaned(parent)
+    parent.wait_gone()
+
+    assert_survives(fleet.kube, child)
