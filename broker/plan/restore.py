@@ -21,6 +21,10 @@ Exists = Callable[[str], bool]  # takes a UID
 _UID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
+def is_uid(text: str) -> bool:
+    return bool(_UID.fullmatch(text))
+
+
 def lost_its_parent(ownership: Ownership, resource: Resource, stored: Stored, exists: Exists) -> bool:
     """Whether it bears the marks of an owned child, and they name no other parent or input that exists."""
     is_tracked = names.TRACKED_BY in stored.annotations or names.PARENT_UID in stored.labels
@@ -33,7 +37,7 @@ def lost_its_parent(ownership: Ownership, resource: Resource, stored: Stored, ex
         return bool(stored.group and ownership.selector and ownership.selector.matches(stored.labels))
     # A label that is no UID was changed by hand, to take the child away from its parent.
     former = stored.labels.get(names.CONTROLLER_UID, "")
-    return former == ownership.parent.uid or bool(_UID.fullmatch(former) and not exists(former))
+    return former == ownership.parent.uid or (is_uid(former) and not exists(former))
 
 
 def was_a_child(ownership: Ownership, resource: Resource, whole: Stored, manager: str) -> bool:

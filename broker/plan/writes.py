@@ -28,6 +28,7 @@ from broker.plan.manifests import (
     without_values,
 )
 from broker.plan.merge import empties, merge, merge_finalizers, still_asked
+from broker.plan.restore import is_uid
 from broker.plan.unions import without_rivals
 from broker.util.cached import cached_property
 from broker.util.jsontext import Json, canonical, dig, go_json, same, without, without_nulls
@@ -49,8 +50,8 @@ class ChildWrites:
         self._manager = manager
         self._parent_uid = desired.marks.parent_uid
         self._manifest = desired.manifest()
-        is_replaced = desired.token or desired.rule.method_in(desired.group) != "InPlace"
-        if is_replaced and live and names.CONTROLLER_UID not in live.labels:
+        self._is_replaced = bool(desired.token) or desired.rule.method_in(desired.group) != "InPlace"
+        if self._is_replaced and live and names.CONTROLLER_UID not in live.labels:
             self._manifest = self._as_answer(self._manifest)  # generateSelector came later, which is no new answer
         self._ignored = desired.ignored
         self.desired_content = self.comparable(self._manifest)
@@ -115,17 +116,18 @@ class ChildWrites:
         recorded = last_applied(self.current)
         if recorded is None:
             return None
-        content = self._as_answer(self.comparable(without_parent_records(recorded)))
+        return self._without_former_label(self._as_answer(self.comparable(without_parent_records(recorded))))
+
+    def _without_former_label(self, content: Json) -> Json:
+        """Less the label from before generateSelector was turned off, which is no new answer."""
         labels = content["metadata"].get("labels")
-        if isinstance(labels, dict) and self._has_formerly_generated_label:
+        if not isinstance(labels, dict) or dig(self._manifest, "metadata", "labels", names.CONTROLLER_UID) is not None:
+            return content
+        label = self.live.labels.get(names.CONTROLLER_UID, "") if self.live else ""
+        # After a restore it names a former parent. Only an update in place risks nothing by taking that for the hook's.
+        if label == self._parent_uid or (self._is_replaced and is_uid(label)):
             return with_metadata(content, labels=without(labels, names.CONTROLLER_UID))
         return content
-
-    @property
-    def _has_formerly_generated_label(self) -> bool:
-        """Whether generateSelector has been turned off since the child was written, which is no new answer."""
-        is_labelled = self.live is not None and self.live.labels.get(names.CONTROLLER_UID) == self._parent_uid
-        return is_labelled and dig(self._manifest, "metadata", "labels", names.CONTROLLER_UID) is None
 
     @cached_property
     def _applied(self) -> Json:
@@ -134,9 +136,10 @@ class ChildWrites:
     @cached_property
     def last(self) -> Json:
         """What we asked for before, under either strategy."""
+        last = self._recorded or self._without_former_label(without_parent_records(self.comparable(self._applied)))
         if not self.desired.resource.is_secret:
-            return self._recorded or without_parent_records(self.comparable(self._applied))
-        last = self.comparable(without_values(self._recorded or without_parent_records(self.comparable(self._applied))))
+            return last
+        last = self.comparable(without_values(last))
         return {**last, "data": dict.fromkeys(last["data"], _UNRECORDED)} if last.get("data") else last
 
     @cached_property

@@ -11,6 +11,7 @@ from tests.support.kinds import (
     CONFIG_MAP,
     SECRET,
     owner_reference,
+    owners,
 )
 from tests.support.lab import SELECTED_BY
 from tests.support.waiting import eventually
@@ -20,17 +21,24 @@ STRATEGIES = pytest.mark.parametrize("strategy", ["dynamic-apply", "server-side-
 
 
 @STRATEGIES
-def test_a_child_is_not_recreated_because_generate_selector_was_turned_off(lab, kube, strategy):
-    controller = lab.composite(children=[CONFIG_MAP.rule("Recreate")], applyStrategy=strategy)
+@pytest.mark.parametrize("kind", [CONFIG_MAP, SECRET], ids=["config map", "secret"])
+def test_a_child_is_not_recreated_because_generate_selector_was_turned_off(lab, kube, strategy, kind):
+    controller = lab.composite(children=[kind.rule("Recreate")], applyStrategy=strategy)
     labels = {"app": "shop"}
-    parent = controller.parent(selector={"matchLabels": labels}, children=[CONFIG_MAP("data", labels=labels)])
-    child = kube.wait_for(CONFIG_MAP, "data")
+    spec = {"selector": {"matchLabels": labels}, "children": [kind("data", labels=labels)]}
+    parent = controller.parent(**spec)
+    child = kube.wait_for(kind, "data")
     parent.settle()
 
     reconfigure(controller, generateSelector=False)
     parent.settle()
-
     assert_survives(kube, child)
+
+    parent.delete("Orphan")
+    parent.wait_gone()
+    successor = controller.parent(**spec)
+    successor.settle()
+    assert owners(assert_survives(kube, child)) == [successor.uid]
 
 
 @STRATEGIES
