@@ -116,6 +116,7 @@ class ChildWrites:
         recorded = last_applied(self.current)
         if recorded is None:
             return None
+        recorded = with_metadata(recorded, namespace=self.desired.key.namespace)  # a restore may have changed it
         return self._without_former_label(self._as_answer(self.comparable(without_parent_records(recorded))))
 
     def _without_former_label(self, content: Json) -> Json:

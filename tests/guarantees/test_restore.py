@@ -219,3 +219,21 @@ def test_a_switch_to_server_side_apply_removes_only_what_the_hook_had_sent(lab, 
     assert set(children["restored"]["data"]) == {"kept", "theirs"}
     assert set(children["decorated"]["data"]) == {"kept"}
     assert all("theirs" in child["metadata"]["labels"] for child in children.values())
+
+
+@pytest.mark.parametrize("strategy", ["dynamic-apply", "server-side-apply"])
+def test_a_restore_into_another_namespace_recreates_no_child(lab, kube, away, strategy):
+    controller = lab.composite(children=[POD.rule("Recreate")], applyStrategy=strategy)
+    children = [POD("app", spec=pod_spec(resources={"limits": {"cpu": "1000m"}}))]  # the server respells it
+    parent = controller.parent(children=children)
+    parent.settle()
+    saved = kube.get(POD, "app")
+    parent.delete()
+    parent.wait_gone()
+
+    child = put_back(away, saved)
+    wait_seen(lab, child)
+    restored = controller.parent(metadata={"namespace": away.namespace}, children=children)
+    restored.settle()
+
+    assert owners(assert_survives(away, child)) == [restored.uid]
