@@ -1,6 +1,6 @@
 """How a child is marked as ours, found and released."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import msgspec
@@ -26,6 +26,7 @@ class Marks(NamedTuple):
     owner: Json | None  # None for a tracked child
     labels: dict[str, str]
     annotations: dict[str, str]
+    selected_by: Mapping[str, str] = {}  # the generated labels, without which an owned child is released as a stray
 
     @property
     def retain(self) -> bool:
@@ -51,7 +52,7 @@ class Marks(NamedTuple):
     def as_patch(self, live: Stored) -> Json:
         """The metadata of a merge patch that gives `live` these marks and no others."""
         return {
-            "labels": {key: self.labels.get(key) for key in names.MARK_LABELS},
+            "labels": {**{key: self.labels.get(key) for key in names.MARK_LABELS}, **self.selected_by},
             "annotations": {key: self.annotations.get(key) for key in names.MARK_ANNOTATIONS},
             "ownerReferences": [*_other_owners(live, self.parent_uid), *([self.owner] if self.owner else ())] or None,
         }
@@ -156,7 +157,7 @@ class Ownership(msgspec.Struct, frozen=True):
         if retain or not self.reaches(resource, namespace):
             annotations[names.TRACKED_BY] = self._tracked_by(resource, namespace, name)
             return Marks(self.parent.uid, None, {**labels, names.PARENT_UID: self.parent.uid}, annotations)
-        return Marks(self.parent.uid, self.reference(), labels, annotations)
+        return Marks(self.parent.uid, self.reference(), labels, annotations, self.labels)
 
     def retaining(self, resource: Resource, namespace: str, name: str, marks: Marks) -> Marks:
         """The same marks for a child that is retained."""

@@ -9,9 +9,11 @@ from tests.guarantees.helpers import (
 )
 from tests.support.kinds import (
     CONFIG_MAP,
+    POD,
     SECRET,
     owner_reference,
     owners,
+    pod_spec,
 )
 from tests.support.lab import SELECTED_BY
 from tests.support.waiting import eventually
@@ -55,6 +57,26 @@ def test_a_tracked_child_is_not_recreated_because_generate_selector_was_turned_o
     parent.settle()
 
     assert_survives(away, child)
+
+
+@STRATEGIES
+@pytest.mark.parametrize("method", ["OnDelete", "InPlace", "Recreate"])
+def test_a_child_that_was_retained_when_generate_selector_was_turned_on_stays_a_child(lab, kube, strategy, method):
+    retained = POD.rule("OnDelete", deletionPolicy="Retain")
+    controller = lab.composite(children=[retained], generateSelector=False, applyStrategy=strategy)
+    labels = {"app": "shop"}
+    wanted = POD("app", labels=labels, spec=pod_spec(resources={"limits": {"cpu": "1000m"}}))  # the server respells it
+    parent = controller.parent(selector={"matchLabels": labels}, children=[wanted])
+    child = kube.wait_for(POD, "app")
+    reconfigure(controller, generateSelector=True)
+    parent.settle()
+
+    reconfigure(controller, childResources=[POD.rule(method)])
+    parent.settle()
+
+    assert owners(assert_survives(kube, child)) == [parent.uid]
+    parent.delete()
+    kube.wait_gone(POD, "app")
 
 
 @pytest.mark.parametrize("method", ["OnDelete", "InPlace"])
