@@ -130,24 +130,25 @@ async def _fetch(
     for ref in missing.locations:
         fetched.locations[ref] = await reader.locate(ref)
     if missing.marker:
-        marker = await _read_marker(missing, reader)
-        fetched.marker_exists = marker is not None
+        marker, fetched.marker_is_gone = await _read_marker(missing, reader)
         fetched.marker_is_orphaned = is_orphaned(marker, parent) if parent.deleting else None
     return True
 
 
-async def _read_marker(missing: Missing, reader: Reader) -> Stored | None:
+async def _read_marker(missing: Missing, reader: Reader) -> tuple[Stored | None, bool]:
+    """Gives the marker, and whether it is known to be gone."""
     namespace, _, name = missing.marker.partition("/")
     try:
-        return await reader.reread(MARKERS, namespace, name)
+        marker = await reader.reread(MARKERS, namespace, name)
     except ApiError as error:
         if error.refused and not missing.marker_is_required:
-            return None
+            return None, False
         if error.code == 404 and await reader.locate(REVISIONS) is Absence.GONE:
-            return None
+            return None, True
         raise ClusterError(
             f"cannot read {MARKERS.describe(namespace, name)}, which shows how the parent was deleted: {error}"
         ) from None
+    return marker, marker is None
 
 
 def _note(record: SyncRecord, observed: Observed) -> None:

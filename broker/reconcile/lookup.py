@@ -18,7 +18,7 @@ class Missing(msgspec.Struct):
     reviews: set[tuple[ResourceRef, str]] = set()
     locations: set[ResourceRef] = set()
     marker: str = ""  # namespace/name
-    marker_is_required: bool = True  # otherwise one that the broker may not read counts as missing
+    marker_is_required: bool = True  # otherwise the sync goes on if the broker may not read it
     rules: dict[int, Json] = {}  # parents for the related hook, by fingerprint
 
     def __bool__(self) -> bool:
@@ -29,7 +29,7 @@ class Fetched(msgspec.Struct):
     """What one sync has learnt that no table holds."""
 
     locations: dict[ResourceRef, ResourceRef | Absence] = {}
-    marker_exists: bool | None = None  # None: it has not been read
+    marker_is_gone: bool | None = None  # None: it has not been read
     marker_is_orphaned: bool | None = None  # None: it has not been read since the parent was deleted
     finalized: bool = False  # the finalize hook has said so, and nothing of its answer is left to write
     written: dict[str, Stored] = {}  # by UID; a dry run's results reach no table

@@ -177,9 +177,9 @@ class _Observer:
             return False
         if table.watched.covers(namespace):
             return table.get(namespace, name) is None
-        if fetched.marker_exists is None and not (missing.marker or self._part):  # --namespaces leaves it out
+        if fetched.marker_is_gone is None and not (missing.marker or self._part):  # --namespaces leaves it out
             missing.marker, missing.marker_is_required = self._ledger.marker, False
-        return fetched.marker_exists is False
+        return bool(fetched.marker_is_gone)
 
     def _children(self, tables: list[Table], propagation: Propagation) -> tuple[_Objects, _Objects]:
         definition, ownership, lookup = self._definition, self._ownership, self._lookup

@@ -63,3 +63,20 @@ def test_a_deleted_marker_is_made_again_in_the_brokers_namespace(lab, kube, flee
     parent.wait_gone()
 
     assert_survives(fleet.kube, child)
+
+
+def test_a_marker_that_may_not_be_read_is_not_taken_for_lost(lab, kube, fleet):
+    proxy = lab.proxy()
+    lab.own_broker(f"--namespaces={lab.name}", proxy=proxy)
+    cluster = fleet.register()
+    cluster.wait_ready()
+    far = group("far", CONFIG_MAP("data", namespace=lab.name), cluster=cluster.name)
+    parent = fleet.composite(parent=CLUSTER_PARENT).parent(groups=[far])
+    fleet.kube.wait_for(CONFIG_MAP, "data")
+    parent.settle()
+
+    with proxy.refusing(lambda exchange: exchange.method == "GET" and exchange.path.endswith(parent.uid), 403):
+        parent.sync_again()
+        parent.sync_again()
+
+    assert sum(exchange.method == "POST" and exchange.concerns(REVISION) for exchange in proxy.exchanges) == 1
