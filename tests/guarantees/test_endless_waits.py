@@ -227,16 +227,23 @@ def test_an_attachment_frees_another_controllers_claim_with_the_roles_from_broke
     assert forbidden(lab) == []
 
 
-def test_finalize_does_not_wait_for_a_claim_that_a_declared_group_mounts(lab, kube):
+def running_in_a_declared_group(lab, kube, answer, rules):
+    """A parent whose declared group mounts the claim, and whose finalize hook waits for all its children to go."""
     volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
     parent = lab.composite(
-        {"groups": [group("base", CONFIG_MAP("base")), group("disk", DATA, after=["base"])]},
+        answer,
         finalize=lambda call: {"finalized": not any(call["children"].values())},
-        children=[CLAIM.rule(), CONFIG_MAP.rule()],
+        children=rules,
         groups=[declared("app", lab.hook(module_from_spec), childResources=[POD.rule()])],
     ).parent(app={"children": [POD("app", spec=pod_spec() | {"nodeName": "n1", "volumes": volumes})]})
     kube.wait_for(CLAIM, "data")
     kube.wait_for(POD, "app", lambda pod: pod["status"]["phase"] == "Running")
+    return parent
+
+
+def test_finalize_does_not_wait_for_a_claim_that_a_declared_group_mounts(lab, kube):
+    answer = {"groups": [group("base", CONFIG_MAP("base")), group("disk", DATA, after=["base"])]}
+    parent = running_in_a_declared_group(lab, kube, answer, [CLAIM.rule(), CONFIG_MAP.rule()])
 
     parent.delete()
     parent.wait_gone()
@@ -244,16 +251,9 @@ def test_finalize_does_not_wait_for_a_claim_that_a_declared_group_mounts(lab, ku
 
 
 def test_finalize_does_not_wait_for_a_plain_child_whose_claim_a_declared_group_mounts(lab, kube):
-    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
     inner = lab.composite({"groups": [group("disk", DATA)]}, parent=WIDGET, children=[CLAIM.rule()])
-    parent = lab.composite(
-        {"children": [WIDGET("db", labels=inner.parent_labels)]},
-        finalize=lambda call: {"finalized": not any(call["children"].values())},
-        children=[WIDGET.rule()],
-        groups=[declared("app", lab.hook(module_from_spec), childResources=[POD.rule()])],
-    ).parent(app={"children": [POD("app", spec=pod_spec() | {"nodeName": "n1", "volumes": volumes})]})
-    kube.wait_for(CLAIM, "data")
-    kube.wait_for(POD, "app", lambda pod: pod["status"]["phase"] == "Running")
+    answer = {"children": [WIDGET("db", labels=inner.parent_labels)]}
+    parent = running_in_a_declared_group(lab, kube, answer, [WIDGET.rule()])
 
     parent.delete()
     parent.wait_gone()
