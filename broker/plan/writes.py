@@ -50,12 +50,16 @@ class ChildWrites:
         self._manager = manager
         self._parent_uid = desired.marks.parent_uid
         self._manifest = desired.manifest()
-        self._is_replaced = bool(desired.token) or desired.rule.method_in(desired.group) != "InPlace"
-        if self._is_replaced and live and names.CONTROLLER_UID not in live.labels:
+        if live and names.CONTROLLER_UID not in live.labels and self._is_replaced:
             self._manifest = self._as_answer(self._manifest)  # generateSelector came later, which is no new answer
         self._ignored = desired.ignored
         self.desired_content = self.comparable(self._manifest)
         self.digest = hash(canonical(self.desired_content))
+
+    @property
+    def _is_replaced(self) -> bool:
+        """Whether a difference is settled by a new child, and not by an update."""
+        return bool(self.desired.token) or self.desired.rule.method_in(self.desired.group) != "InPlace"
 
     @cached_property
     def current(self) -> Json:

@@ -108,7 +108,7 @@ class Roles:
             self._grant(ref, "list", to=definition.service_account)
         if any(rule.namespace_selector is not None for rule in rules):
             self._grant(NAMESPACES, "list watch")
-        if any(ref.group_resource == ("", "persistentvolumeclaims") for ref in definition.all_children):
+        if any(ref.group_resource == CLAIMS.group_resource for ref in definition.all_children):
             self._grant(STORAGE_CLASSES, "get list watch")
         # A clean-up, even another controller's, may wait for a claim that one of these children mounts.
         if any(kind_may_mount(self._catalog.resource(ref)) for ref in definition.all_children):

@@ -39,9 +39,7 @@ def plan_hold(
     is_finalized_in_foreground = observed.propagation is Propagation.FOREGROUND and observed.phase is Phase.FINALIZING
     if is_held and is_finalized_in_foreground and ledger.collected is None:
         ledger = ledger.with_collected({*state.last_desired, *observed.children} - tracked.keys())
-    # A finalize hook's response can end any protection, even one that a rule gave until it was edited.
-    may_unprotect = "finalize" in definition.hooks
-    may_delete = any(may_unprotect or not retained for retained in tracked.values()) or _may_delete_unseen(observed)
+    may_delete = _may_delete_tracked(observed, tracked)
     # A parent that its finalize hook still works on can be deleted again, with --cascade=orphan.
     may_be_orphaned = not parent.deleting or (observed.phase is Phase.FINALIZING and observed.writes_children)
     hold = Hold(
@@ -142,10 +140,14 @@ def _tracked(observed: Observed) -> dict[Key, bool]:
     return {key: key in observed.retained for key, (_, stored) in children if names.PARENT_UID in stored.labels}
 
 
-def _may_delete_unseen(observed: Observed) -> bool:
-    """Whether the clean-up may delete tracked children in a place of the ledger that this sync cannot see."""
+def _may_delete_tracked(observed: Observed, tracked: Mapping[Key, bool]) -> bool:
+    """Whether the clean-up may delete one of these, or one in a place of the ledger that this sync cannot see."""
+    # A finalize hook's response can end any protection, even one that a rule gave until it was edited.
+    protection_lasts = "finalize" not in observed.definition.hooks
+    if not all(protection_lasts and retained for retained in tracked.values()):
+        return True
     for kind in (kind for kind in observed.owed.children if kind.outside or kind.cluster):
-        if observed.definition.always_retains(kind.ref) and "finalize" not in observed.definition.hooks:
+        if protection_lasts and observed.definition.always_retains(kind.ref):
             continue
         is_elsewhere = kind.cluster in observed.replaced_clusters if kind.cluster else observed.unwatched_namespaces
         if is_elsewhere or (*kind.ref.group_resource, kind.cluster) not in observed.searched:
