@@ -55,6 +55,10 @@ def no_broker(lab):
     lab.broker.start()
 
 
+def wait_until_orphaned(parent):
+    parent.wait_for(lambda obj: "orphan" not in obj["metadata"]["finalizers"])
+
+
 def cleanup_finalizer(controller):
     return "hookbroker.io/" + hashlib.sha256(f"{controller.kind.kind}/{controller.name}".encode()).hexdigest()[:12]
 

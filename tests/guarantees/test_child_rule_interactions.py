@@ -9,6 +9,7 @@ from tests.guarantees.helpers import (
     deny_updates,
     new_kind,
     reconfigure,
+    wait_until_orphaned,
 )
 from tests.guarantees.test_restore import paused, restore
 from tests.support.groups import answer_from_spec, group, marks, wait_states
@@ -223,7 +224,7 @@ def test_an_orphaning_delete_holds_although_the_ledger_was_removed(lab, kube, aw
     with paused(controller):
         parent.annotate({cleanup_finalizer(controller): "unreadable"})
         parent.delete("Orphan")
-        parent.wait_for(lambda obj: "orphan" not in obj["metadata"]["finalizers"])
+        wait_until_orphaned(parent)
         parent.annotate({cleanup_finalizer(controller): None})
         controller.edit(resyncPeriodSeconds=3600)  # the broker forgets what it saw
     parent.wait_gone()

@@ -7,6 +7,7 @@ from tests.guarantees.helpers import (
     assert_survives,
     no_broker,
     reconfigure,
+    wait_until_orphaned,
 )
 from tests.support.groups import group
 from tests.support.kinds import (
@@ -16,8 +17,11 @@ from tests.support.kinds import (
 )
 
 
-def wait_until_orphaned(parent):
-    parent.wait_for(lambda obj: "orphan" not in obj["metadata"]["finalizers"])
+def cluster_parent_of_a_remote_child(lab, fleet):
+    cluster = fleet.register()
+    cluster.wait_ready()
+    far = group("far", CONFIG_MAP("data", namespace=lab.name), cluster=cluster.name)
+    return fleet.composite(parent=CLUSTER_PARENT).parent(groups=[far])
 
 
 def test_an_orphaning_delete_holds_although_retain_is_taken_off_the_rule_next(lab, away):
@@ -46,10 +50,7 @@ def test_an_orphaning_delete_holds_although_retain_is_taken_off_the_rule_next(la
 def test_a_deleted_marker_is_made_again_in_the_brokers_namespace(lab, kube, fleet, is_watched):
     brokers = kube.within("default")
     lab.own_broker(f"--namespaces={lab.name},default" if is_watched else f"--namespaces={lab.name}")
-    cluster = fleet.register()
-    cluster.wait_ready()
-    far = group("far", CONFIG_MAP("data", namespace=lab.name), cluster=cluster.name)
-    parent = fleet.composite(parent=CLUSTER_PARENT).parent(groups=[far])
+    parent = cluster_parent_of_a_remote_child(lab, fleet)
     child = fleet.kube.wait_for(CONFIG_MAP, "data")
     (marker,) = (name for name in brokers.names(REVISION) if name.endswith(parent.uid))
 
@@ -68,10 +69,7 @@ def test_a_deleted_marker_is_made_again_in_the_brokers_namespace(lab, kube, flee
 def test_a_marker_that_may_not_be_read_is_not_taken_for_lost(lab, kube, fleet):
     proxy = lab.proxy()
     lab.own_broker(f"--namespaces={lab.name}", proxy=proxy)
-    cluster = fleet.register()
-    cluster.wait_ready()
-    far = group("far", CONFIG_MAP("data", namespace=lab.name), cluster=cluster.name)
-    parent = fleet.composite(parent=CLUSTER_PARENT).parent(groups=[far])
+    parent = cluster_parent_of_a_remote_child(lab, fleet)
     fleet.kube.wait_for(CONFIG_MAP, "data")
     parent.settle()
 

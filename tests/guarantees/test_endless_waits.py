@@ -47,6 +47,11 @@ RESYNC = "hookbroker.io/resync"
 COME_BACK_IN_AN_HOUR = Reply(status=429, headers={"Retry-After": 3600})
 
 
+def pod_that_mounts_the_claim():
+    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
+    return POD("app", spec=pod_spec() | {"nodeName": "n1", "volumes": volumes})
+
+
 def deselect_and_wait_for_the_hooks_finalizer_to_go(parent):
     finalizer = f"metacontroller.io/compositecontroller-{parent.controller.name}"
     parent.wait_for(lambda obj: finalizer in obj["metadata"]["finalizers"])
@@ -122,10 +127,9 @@ def test_a_grouped_claim_that_a_plain_stateful_set_uses_through_its_template_goe
 @pytest.mark.parametrize("spec", [{"children": [DATA]}, {"groups": [group("disk", DATA)]}], ids=["plain", "grouped"])
 def test_a_plain_pod_goes_with_the_grouped_child_whose_claim_it_mounts(lab, kube, spec):
     inner = PARENT("inner", labels=lab.composite(spec_as_answer, children=[CLAIM.rule()]).parent_labels, spec=spec)
-    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
     parent = lab.composite(spec_as_answer, children=[PARENT.rule(), POD.rule(), CONFIG_MAP.rule()]).parent(
         groups=[group("base", CONFIG_MAP("base")), group("storage", inner, after=["base"])],
-        children=[POD("app", spec=pod_spec() | {"nodeName": "n1", "volumes": volumes}), CONFIG_MAP("plain")],
+        children=[pod_that_mounts_the_claim(), CONFIG_MAP("plain")],
     )
     kube.wait_for(CLAIM, "data")
     kube.wait_for(POD, "app", lambda pod: pod["status"]["phase"] == "Running")
@@ -141,11 +145,10 @@ def test_a_plain_pod_goes_with_the_grouped_child_whose_claim_it_mounts(lab, kube
 def test_a_plain_pod_goes_with_the_tracked_child_whose_claim_it_mounts(lab, kube):
     labels = lab.composite(spec_as_answer, parent=CLUSTER_PARENT, children=[CLAIM.rule()]).parent_labels
     disk = group("disk", CLAIM("data", namespace=kube.namespace, spec=DATA["spec"]))
-    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
     parent = lab.composite(children=[CLUSTER_PARENT.rule(scope="Cluster"), POD.rule()]).parent(
         children=[
             CLUSTER_PARENT(lab.name, labels=labels, spec={"groups": [disk]}),
-            POD("app", spec=pod_spec() | {"nodeName": "n1", "volumes": volumes}),
+            pod_that_mounts_the_claim(),
         ]
     )
     kube.wait_for(CLAIM, "data")
@@ -156,10 +159,9 @@ def test_a_plain_pod_goes_with_the_tracked_child_whose_claim_it_mounts(lab, kube
 
 
 def test_an_attachment_goes_with_the_grouped_claim_of_another_controller_that_it_mounts(lab, kube):
-    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
     composite = lab.composite(spec_as_answer, children=[CLAIM.rule(), CONFIG_MAP.rule()])
     lab.decorator(
-        {"attachments": [POD("app", spec=pod_spec() | {"nodeName": "n1", "volumes": volumes}), CONFIG_MAP("plain")]},
+        {"attachments": [pod_that_mounts_the_claim(), CONFIG_MAP("plain")]},
         attachments=[POD.rule(), CONFIG_MAP.rule()],
         parent_rule={"labelSelector": {"matchLabels": composite.parent_labels}},
     )
@@ -187,10 +189,9 @@ def test_an_attachment_goes_with_the_grouped_claim_of_another_controller_that_it
 
 def claim_with_a_decorators_pod(lab, **decorator):
     """A composite controller with a grouped claim, and a decorator of the same parents whose Pod mounts it."""
-    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
     composite = lab.composite({"groups": [group("disk", DATA)]}, children=[CLAIM.rule()])
     return composite, lab.decorator(
-        {"attachments": [POD("app", spec=pod_spec() | {"nodeName": "n1", "volumes": volumes})]},
+        {"attachments": [pod_that_mounts_the_claim()]},
         attachments=[POD.rule()],
         parent_rule={"labelSelector": {"matchLabels": composite.parent_labels}},
         **decorator,
@@ -229,13 +230,12 @@ def test_an_attachment_frees_another_controllers_claim_with_the_roles_from_broke
 
 def running_in_a_declared_group(lab, kube, answer, rules):
     """A parent whose declared group mounts the claim, and whose finalize hook waits for all its children to go."""
-    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
     parent = lab.composite(
         answer,
         finalize=lambda call: {"finalized": not any(call["children"].values())},
         children=rules,
         groups=[declared("app", lab.hook(module_from_spec), childResources=[POD.rule()])],
-    ).parent(app={"children": [POD("app", spec=pod_spec() | {"nodeName": "n1", "volumes": volumes})]})
+    ).parent(app={"children": [pod_that_mounts_the_claim()]})
     kube.wait_for(CLAIM, "data")
     kube.wait_for(POD, "app", lambda pod: pod["status"]["phase"] == "Running")
     return parent

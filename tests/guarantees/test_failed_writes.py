@@ -2,7 +2,15 @@
 
 import pytest
 
-from tests.guarantees.helpers import ANYWHERE, assert_survives, let_broker_work, no_broker, reconfigure, spec_as_answer
+from tests.guarantees.helpers import (
+    ANYWHERE,
+    assert_survives,
+    let_broker_work,
+    no_broker,
+    reconfigure,
+    spec_as_answer,
+    wait_until_orphaned,
+)
 from tests.guarantees.test_child_rule_interactions import KEEP
 from tests.guarantees.test_foreign_replies import writes
 from tests.reconcile.test_teardown import nested
@@ -43,7 +51,7 @@ def test_a_marker_is_made_again_after_the_reply_to_its_delete_was_lost(lab, kube
 
     with no_broker(lab):
         parent.delete("Orphan")
-        parent.wait_for(lambda obj: "orphan" not in obj["metadata"]["finalizers"])
+        wait_until_orphaned(parent)
 
     parent.wait_gone()
     assert_survives(away, child)

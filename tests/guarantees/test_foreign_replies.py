@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.guarantees.helpers import ANYWHERE, assert_survives, no_broker, spec_as_answer
+from tests.guarantees.helpers import ANYWHERE, assert_survives, no_broker, spec_as_answer, wait_until_orphaned
 from tests.support.kinds import CONFIG_MAP, REVISION
 from tests.support.waiting import eventually
 
@@ -22,7 +22,7 @@ def test_a_passing_refusal_of_the_marker_does_not_cost_an_orphaning_delete_its_c
 
     with no_broker(lab):
         parent.delete("Orphan")
-        parent.wait_for(lambda obj: "orphan" not in obj["metadata"]["finalizers"])
+        wait_until_orphaned(parent)
 
     parent.wait_gone()
     assert_survives(away, child)

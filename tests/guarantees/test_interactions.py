@@ -13,6 +13,7 @@ from tests.guarantees.helpers import (
     reconfigure,
     stop_serving_first_version,
     wait_until_broker_misses,
+    wait_until_orphaned,
     warnings_about,
 )
 from tests.kinds.test_map import OUTPUT, mapper
@@ -205,7 +206,7 @@ def test_an_orphaning_delete_keeps_tracked_children_although_the_marker_was_once
 def orphan_while_no_broker_runs(lab, parent):
     with no_broker(lab):
         parent.delete("Orphan")
-        parent.wait_for(lambda obj: "orphan" not in obj["metadata"]["finalizers"])
+        wait_until_orphaned(parent)
     parent.wait_gone()
 
 
@@ -481,7 +482,7 @@ def test_nothing_is_cleaned_up_once_somebody_has_removed_the_brokers_finalizers(
 def orphan_and_finalize_unseen(lab, parent):
     with no_broker(lab):
         parent.delete("Orphan")
-        parent.wait_for(lambda obj: "orphan" not in obj["metadata"]["finalizers"])
+        wait_until_orphaned(parent)
         parent.edit(finalized=True)
     parent.wait_gone()
 

@@ -15,6 +15,7 @@ from tests.guarantees.helpers import (
     reconfigure,
     stop_serving_first_version,
     wait_until_broker_misses,
+    wait_until_orphaned,
 )
 from tests.support.hook import HANG_UP
 from tests.support.kinds import COMPOSITE, CONFIG_MAP, CRD, NAMESPACE, REVISION, SECRET, owner_reference, owners
@@ -61,7 +62,7 @@ def test_an_orphaning_delete_that_the_broker_could_not_act_on_still_keeps_tracke
     with absence(lab, controller):
         orphaning.delete("Orphan")
         cascading.delete()
-        orphaning.wait_for(lambda obj: "orphan" not in obj["metadata"]["finalizers"])
+        wait_until_orphaned(orphaning)
     orphaning.wait_gone()
     cascading.wait_gone()
 
