@@ -1,6 +1,10 @@
 """The controllers in the cluster, each with a supervisor."""
 
 import asyncio
+import math
+from time import monotonic
+
+import structlog
 
 from broker.controller.controller import Controller
 from broker.controller.services import Services
@@ -12,6 +16,11 @@ from broker.model.keys import Resource
 from broker.model.stored import Stored
 from broker.model.table import Why
 from broker.util.tasks import wait_at_most
+
+# A Pod can start before the CRDs that came with it are served. With several API servers, that takes at least 5 s.
+_CRD_SECONDS = 10
+
+log = structlog.get_logger()
 
 
 class Registry:
@@ -68,11 +77,15 @@ class Registry:
 
     async def _require_crds(self) -> None:
         for store in (self._stores[name] for name, kind in KINDS.items() if kind.required):
+            name, deadline = f"{store.ref.plural}.{store.ref.group}", math.inf
             while store.unknown:
-                if store.unknown.why is Why.ABSENT:
-                    name = f"{store.ref.plural}.{store.ref.group}"
+                is_absent = store.unknown.why is Why.ABSENT
+                if is_absent and deadline == math.inf:
+                    log.warning("waiting for a CRD that the cluster does not serve", crd=name)
+                    deadline = monotonic() + _CRD_SECONDS + self._services.settings.discovery_seconds
+                if is_absent and monotonic() >= deadline:
                     raise SetupError(f"the cluster lacks the CRD {name}: install it with `kubectl apply -k crds/`")
-                await wait_at_most(self._changed, None)
+                await wait_at_most(self._changed, deadline - monotonic() if is_absent else None)
         self._has_listed = True
 
     async def _look_after(self, supervisor: Supervisor) -> None:

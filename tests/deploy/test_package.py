@@ -36,7 +36,7 @@ FINALIZE = '@app.finalize\ndef finalize(parent, call):\n    return []\n\n\nif __
 @pytest.fixture
 def cleanup(bare_plane):
     with ExitStack() as stack:
-        stack.callback(kubectl, bare_plane, "delete", "--ignore-not-found", "--wait=false", "-f", "crds/")
+        stack.callback(kubectl, bare_plane, "delete", "--ignore-not-found", "--timeout=20s", "-f", "crds/")
         yield stack
 
 
