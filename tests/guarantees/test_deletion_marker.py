@@ -2,9 +2,11 @@
 
 import pytest
 
+from tests.deploy.tools import kubectl
 from tests.guarantees.helpers import (
     ANYWHERE,
     assert_survives,
+    cleanup_finalizer,
     no_broker,
     reconfigure,
     wait_until_orphaned,
@@ -13,8 +15,13 @@ from tests.support.groups import group
 from tests.support.kinds import (
     CLUSTER_PARENT,
     CONFIG_MAP,
+    DEPLOYMENT,
+    REPLICA_SET,
     REVISION,
+    SECRET,
+    workload_spec,
 )
+from tests.support.waiting import eventually
 
 
 def cluster_parent_of_a_remote_child(lab, fleet):
@@ -78,3 +85,39 @@ def test_a_marker_that_may_not_be_read_is_not_taken_for_lost(lab, kube, fleet):
         parent.sync_again()
 
     assert sum(exchange.method == "POST" and exchange.concerns(REVISION) for exchange in proxy.exchanges) == 1
+
+
+@pytest.mark.parametrize("cascade", ["Orphan", "Background"])
+def test_a_ledger_that_is_rolled_back_to_before_its_children_still_finds_the_marker(lab, kube, away, cascade):
+    def decorate(call):
+        is_second = "second" in call.parent["spec"]["template"]["metadata"].get("annotations", {})
+        attachments = [CONFIG_MAP("data", namespace=away.namespace)] if is_second else []
+        return {"attachments": attachments, "patches": [SECRET("shared", labels={"patched": "yes"})]}
+
+    def wait_for_copy_of(deployment):
+        ledger = deployment["metadata"]["annotations"][cleanup_finalizer(controller)]
+        eventually(lambda: ledger in map(ledger_of, kube.list(REPLICA_SET)), "the ledger to be copied")
+
+    def ledger_of(obj):
+        return obj["metadata"]["annotations"].get(cleanup_finalizer(controller), "")
+
+    kube.create(SECRET("shared"))
+    controller = lab.decorator(decorate, parent=DEPLOYMENT, attachments=ANYWHERE, patchResources=[SECRET.rule()])
+    parent = controller.parent(**workload_spec())
+    wait_for_copy_of(parent.wait_for(lambda obj: "secrets" in ledger_of(obj)))
+    parent.patch({"spec": {"template": {"metadata": {"annotations": {"second": "yes"}}}}})
+    child = away.wait_for(CONFIG_MAP, "data")
+    wait_for_copy_of(parent.wait_for(lambda obj: "marker" in ledger_of(obj)))
+
+    with no_broker(lab):
+        kubectl(lab.plane, "rollout", "undo", f"deployment/{parent.name}", f"--namespace={lab.name}")
+        assert "configmaps" not in ledger_of(parent.get())
+        parent.delete(cascade)
+        wait_until_orphaned(parent)
+    parent.wait_gone()
+
+    if cascade == "Orphan":
+        assert_survives(away, child)
+    else:
+        assert away.find(CONFIG_MAP, "data") is None
+    eventually(lambda: not kube.names(REVISION), "the marker to go")

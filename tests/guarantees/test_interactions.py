@@ -26,10 +26,10 @@ from tests.support.kinds import (
     DEPLOYMENT,
     NAMESPACE,
     PARENT,
+    REPLICA_SET,
     REVISION,
     SECRET,
     WIDGET,
-    Kind,
     owner_reference,
     owners,
     workload_spec,
@@ -39,7 +39,6 @@ from tests.support.waiting import eventually
 
 RETAINED = CONFIG_MAP.rule("InPlace", deletionPolicy="Retain")
 KEEP = {"hookbroker.io/deletion-policy": "Retain"}
-REPLICA_SET = Kind("apps/v1", "ReplicaSet", "replicasets")
 
 
 def hand_over(parent, controller):

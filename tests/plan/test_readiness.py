@@ -4,10 +4,9 @@ from broker.api.rules import ConditionCheck
 from broker.definition.expressions import Expression
 from broker.plan.readiness import failed_check, lagging, unready
 from tests.plan.parents import resource
-from tests.support.kinds import CONFIG_MAP, CRD, DEPLOYMENT, JOB, POD, SERVICE, STATEFUL_SET, WIDGET, Kind
+from tests.support.kinds import CONFIG_MAP, CRD, DEPLOYMENT, JOB, POD, REPLICA_SET, SERVICE, STATEFUL_SET, WIDGET, Kind
 
 DAEMON_SET = Kind("apps/v1", "DaemonSet", "daemonsets")
-REPLICA_SET = Kind("apps/v1", "ReplicaSet", "replicasets")
 CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
 CUSTOM_JOB = Kind("batch.example.com/v1", "Job", "jobs")
 
