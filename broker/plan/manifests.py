@@ -1,6 +1,7 @@
 """A child as the hook wrote it, in the forms in which it is recorded, compared and sent."""
 
 from base64 import b64encode
+from collections.abc import Iterable
 
 from broker.model import names
 from broker.util.jsontext import Json, decode, dig, without
@@ -85,6 +86,25 @@ def without_values(secret: Json) -> Json:
     if isinstance(annotations, dict) and names.KUBECTL_LAST_APPLIED in annotations:  # copied from another Secret
         blank = with_metadata(blank, annotations={**annotations, names.KUBECTL_LAST_APPLIED: ""})
     return blank
+
+
+def as_recorded(secret: Json, empty: Iterable[str]) -> Json:
+    """Without its values. A null stands for one that was empty, which others may have filled in since."""
+    blank = without_values(secret)
+    if not blank.get("data"):
+        return blank
+    return {**blank, "data": blank["data"] | dict.fromkeys(blank["data"].keys() & set(empty))}
+
+
+def recorded_as_empty(record: Json | None) -> set[str]:
+    data = dig(record, "data")
+    return {key for key, value in data.items() if value is None} if isinstance(data, dict) else set()
+
+
+def with_live_values(record: Json, live: Json) -> Json:
+    """A Secret's `data` as it was last asked for."""
+    values, empty = live.get("data") or {}, recorded_as_empty(record)
+    return {key: "" if key in empty else values[key] for key in record["data"] if key in values or key in empty}
 
 
 def last_applied(live: Json) -> Json | None:

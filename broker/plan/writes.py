@@ -21,8 +21,10 @@ from broker.plan.managed_fields import (
 )
 from broker.plan.manifests import (
     SERVER_KEPT,
+    as_recorded,
     comparable,
     last_applied,
+    recorded_as_empty,
     with_metadata,
     without_parent_records,
     without_values,
@@ -37,7 +39,7 @@ _ANNOTATIONS_LIMIT = 256 * 1024
 _ROOM_FOR_OTHERS = 4096
 # An apply with a version conflicts with an existing object of any other, and so can only create.
 _NO_SUCH_VERSION = "1"
-_UNRECORDED = "?"  # a Secret's value, which is taken not to have been empty
+_UNRECORDED = "?"  # a Secret's value that is not known to have been empty
 
 
 class ChildWrites:
@@ -85,6 +87,16 @@ class ChildWrites:
         return without_values(manifest) if self.desired.resource.is_secret else manifest
 
     @cached_property
+    def _empty_keys(self) -> set[str]:
+        """Those of a Secret's `data` for which the answer has no value."""
+        data = self.desired_content.get("data") if self.desired.resource.is_secret else None
+        return {key for key, value in data.items() if not value} if isinstance(data, dict) else set()
+
+    @cached_property
+    def _keys_recorded_as_empty(self) -> set[str]:
+        return recorded_as_empty(self._recorded) if self.desired.resource.is_secret else set()
+
+    @cached_property
     def _annotation(self) -> str | None:
         """None for a child that is server-side applied, as is one too large to be repeated in an annotation."""
         if self._prefers_server_side:
@@ -92,7 +104,7 @@ class ChildWrites:
         manifest = self._manifest
         if self._ignored and self.live:  # they are recorded as they were last written
             manifest = self._with_ignored(without_ignored(manifest, self._ignored), last_applied(self.current) or {})
-        text = go_json(self._recordable(manifest))
+        text = go_json(as_recorded(manifest, self._empty_keys) if self.desired.resource.is_secret else manifest)
         beside = {
             **(self.live.annotations if self.live else {}),
             **(self.desired_content["metadata"].get("annotations") or {}),
@@ -145,7 +157,12 @@ class ChildWrites:
         if not self.desired.resource.is_secret:
             return last
         last = self.comparable(without_values(last))
-        return {**last, "data": dict.fromkeys(last["data"], _UNRECORDED)} if last.get("data") else last
+        if not last.get("data"):
+            return last
+        data = dict.fromkeys(last["data"], _UNRECORDED) | dict.fromkeys(self._keys_recorded_as_empty, "")
+        # The record does not tell a null from an empty string.
+        data |= {key: self.desired_content["data"][key] for key in self._keys_recorded_as_empty & self._empty_keys}
+        return {**last, "data": data}
 
     @cached_property
     def asked(self) -> Json:
@@ -266,7 +283,8 @@ class ChildWrites:
     def record(self) -> Action | None:
         """For a child whose content is right: the write that brings its annotation up to date, if it needs one."""
         if self._annotation is not None:
-            return None if self._recorded == self._answer else self.annotate(names.LAST_APPLIED, self._annotation)
+            answer = as_recorded(self._answer, self._empty_keys) if self._empty_keys else self._answer
+            return None if self._recorded == answer else self.annotate(names.LAST_APPLIED, self._annotation)
         if self._has_annotation:
             return self._hand_over(Verb.MARK)
         return self.annotate(names.APPLIED_DIGEST, self._stable_digest) if self.answer_changed else None
@@ -283,7 +301,7 @@ class ChildWrites:
         """For a Secret that is left alone otherwise. Metacontroller repeats its values in the annotation."""
         assert self.live
         recorded = last_applied(self.current)
-        if recorded is None or same(recorded, blank := without_values(recorded)):
+        if recorded is None or same(recorded, blank := as_recorded(recorded, recorded_as_empty(recorded))):
             return None
         patch = {"annotations": {names.LAST_APPLIED: go_json(blank)}}
         return replace(edit_metadata(Verb.MARK, self.desired.resource, self.live, patch), manager=self._manager)

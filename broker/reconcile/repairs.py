@@ -13,7 +13,7 @@ from broker.plan.children import Group, State
 from broker.plan.desired import DesiredChild, marked_like
 from broker.plan.diff import Diff
 from broker.plan.managed_fields import applied_fields
-from broker.plan.manifests import last_applied, with_metadata
+from broker.plan.manifests import last_applied, with_live_values, with_metadata
 from broker.plan.merge import first_difference
 from broker.plan.writes import writes_for
 from broker.reconcile.observed import Observed, Phase
@@ -100,7 +100,7 @@ def _as_applied(observed: Observed, key: Key, resource: Resource, good: Stored, 
     if manifest is None:
         return None
     if resource.is_secret and manifest.get("data"):  # the record has only the keys
-        manifest["data"] = {name: value for name, value in content.get("data", {}).items() if name in manifest["data"]}
+        manifest["data"] = with_live_values(manifest, content)
     manifest |= {"apiVersion": resource.ref.api_version, "kind": resource.kind}
     labels = without(manifest.get("metadata", {}).get("labels") or {}, *ownership.labels)  # a restore outdates them
     after, retain = marked.annotations.get(names.DEPENDS_ON, "").split(","), names.RETAIN in marked.annotations

@@ -14,7 +14,7 @@ from broker.model.keys import Resource, ResourceRef
 from broker.model.plurals import usual_plural
 from broker.plan import readiness
 from broker.plan.managed_fields import applied_fields
-from broker.plan.manifests import comparable, last_applied, with_metadata
+from broker.plan.manifests import comparable, last_applied, with_live_values, with_metadata
 from broker.sdk.errors import PermanentError
 from broker.sdk.models import Column, Model
 from broker.util.jsontext import Json, dig
@@ -165,8 +165,7 @@ def as_asked(child: Json) -> Json:
     asked = last_applied(child) or applied_fields(child, names.CHILD_MANAGER) or child
     kept = comparable(asked, parent_uid="")  # the broker takes its own owner reference out
     if child["kind"] == "Secret" and kept.get("data"):  # the broker records a Secret's keys, and not its values
-        values = child.get("data") or {}
-        kept["data"] = {key: values[key] for key in kept["data"] if key in values}
+        kept["data"] = with_live_values(kept, child)
     labels = kept["metadata"].get("labels") or {}
     if names.CONTROLLER_UID in labels and (uid := dig(child, "metadata", "labels", names.CONTROLLER_UID)):
         kept = with_metadata(kept, labels=labels | {names.CONTROLLER_UID: uid})  # it was asked for by a former parent
