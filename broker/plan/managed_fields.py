@@ -24,9 +24,21 @@ def applied_fields(live: Json, manager: str, subresource: str = "") -> Json | No
             "Apply",
             subresource,
         ):
-            extracted: Json = _extract(live, entry.get("fieldsV1") or {})
+            others = [other.get("fieldsV1") or {} for other in _entries(live) if other is not entry]
+            extracted: Json = _extract(live, _without_members_of(others, entry.get("fieldsV1") or {}))
             return extracted
     return None
+
+
+def _without_members_of(others: list[Json], fields: Json) -> Json:
+    """A map that was applied empty reads as if it were held whole. It is not, if others hold members of it."""
+    others = [other for other in others if other.keys() - {"."}]
+    if not (others and fields):
+        return {".": {}} if others else fields
+    return {
+        key: _without_members_of([other[key] for other in others if key in other], inner)
+        for key, inner in fields.items()
+    }
 
 
 def _extract(value: Any, fields: Json, with_keys: bool = False) -> Any:

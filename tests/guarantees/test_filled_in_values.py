@@ -4,7 +4,7 @@ import pytest
 
 from tests.guarantees.helpers import admit_creates, allow, assert_survives, reconfigure
 from tests.support.groups import RULES, answer_from_spec, group, set_up, wait_states, widget
-from tests.support.kinds import SECRET
+from tests.support.kinds import CONFIG_MAP, SECRET
 
 FILLED = {"crt": "Y2VydA=="}
 
@@ -64,3 +64,18 @@ def test_a_waiting_group_does_not_repair_a_value_that_somebody_filled_in(lab, ku
     parent.settle()
 
     assert kube.get(SECRET, "tls")["data"] == renewed["data"]
+
+
+@pytest.mark.parametrize("kind", [SECRET, CONFIG_MAP], ids=lambda kind: kind.kind)
+@pytest.mark.parametrize("first", ["dynamic-apply", "server-side-apply"])
+def test_server_side_apply_keeps_a_map_in_which_every_value_was_filled_in(lab, kube, kind, first):
+    controller = lab.composite(children=[kind.rule("InPlace")], applyStrategy=first)
+    parent = controller.parent(children=[placeholder(kind=kind)])
+    fill_in(kube, parent, kind)
+    reconfigure(controller, applyStrategy="server-side-apply")
+
+    for label in "23":
+        parent.edit(children=[placeholder(label, kind=kind)])
+        parent.settle()
+        updated = kube.get(kind, "tls")
+        assert (updated["metadata"]["labels"]["v"], updated["data"]) == (label, FILLED)
