@@ -113,6 +113,7 @@ def as_if_applied(live: Json, manager: str, recorded: Json) -> list[Json]:
 
     Only what is `recorded` counts, with the defaults that our own writes were given. The tool that restored a child
     holds everybody's fields, and Metacontroller wrote the metadata of all its controllers under one name.
+    An apply has no status, and so would remove one that it held.
     """
     others: list[Json] = []
     ours: Json = {}
@@ -120,7 +121,7 @@ def as_if_applied(live: Json, manager: str, recorded: Json) -> list[Json]:
         if _is_ours(entry, manager):
             fields = entry.get("fieldsV1") or {}
             ours = union(ours, _held_in(recorded, fields))
-            ours = union(ours, without(fields, "f:metadata") if _is_by_name(entry, manager) else {})
+            ours = union(ours, without(fields, "f:metadata", "f:status") if _is_by_name(entry, manager) else {})
         else:
             others.append(entry)
     applied = {"manager": manager, "operation": "Apply", "apiVersion": live["apiVersion"], "fieldsType": "FieldsV1"}

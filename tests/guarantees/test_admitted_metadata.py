@@ -3,7 +3,7 @@
 import pytest
 
 from tests.guarantees.helpers import admit_creates, allow, reconfigure, spec_as_answer
-from tests.support.kinds import CONFIG_MAP, SECRET
+from tests.support.kinds import CONFIG_MAP, NO_SUBRESOURCE, SECRET
 from tests.support.waiting import eventually
 
 ADMITTED = {"labels": {"admitted": "1"}, "annotations": {"admitted": "1"}, "finalizers": ["lab.test/admitted"]}
@@ -92,3 +92,16 @@ def test_a_switch_to_server_side_apply_leaves_the_annotations_that_admission_add
     parent.settle()
 
     assert [secret["metadata"].get("annotations") for secret in kube.list(SECRET)] == [ADMITTED["annotations"]] * 2
+
+
+def test_a_switch_to_server_side_apply_leaves_the_status_with_which_a_child_was_created(lab, kube):
+    controller = lab.composite(children=[NO_SUBRESOURCE.rule("InPlace")])
+    parent = controller.parent(children=[NO_SUBRESOURCE("a", spec={"size": 1}, status={"id": "7"})])
+    kube.wait_for(NO_SUBRESOURCE, "a")
+
+    reconfigure(controller, applyStrategy="server-side-apply")
+    parent.settle()
+
+    switched = kube.get(NO_SUBRESOURCE, "a")
+    assert "hookbroker.io/applied-digest" in switched["metadata"]["annotations"]
+    assert switched.get("status") == {"id": "7"}
