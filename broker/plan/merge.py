@@ -83,6 +83,26 @@ def still_asked(desired: Any, last: Any, live: Any, theirs: Any, is_recorded: bo
     return asked
 
 
+def as_admitted(asked: Any, live: Any, new: Any, last: Any, ours: Any) -> Any:
+    """`asked` with the live value wherever that is what the server and admission make of the answer.
+
+    It is, where a `new` child would have it too, or where `last` asked for the same and the field is still `ours`.
+    """
+    if isinstance(asked, list) and isinstance(live, list) and (key := merge_key(asked, live)):
+        return list(as_admitted(*(_items(side, key) for side in (asked, live, new, last, ours))).values())
+    if not (isinstance(asked, dict) and isinstance(live, dict)):
+        is_untouched = live is not None and same(asked, last) and same(ours, live)
+        return live if is_untouched or same(new, live) else asked
+    new, last, ours = (side if isinstance(side, dict) else {} for side in (new, last, ours))
+    admitted = {}
+    for name, value in asked.items():
+        kept = as_admitted(value, *(side.get(name) for side in (live, new, last, ours)))
+        if kept is not None or value is None:
+            admitted[name] = kept
+    dropped = (name for name in last if name not in asked and name in live)
+    return admitted | {name: live[name] for name in dropped if same(new.get(name), live[name])}
+
+
 def empties(desired: Any, live: Any) -> bool:
     """Whether `desired` has an empty object or list where `live` has something in it."""
     if isinstance(desired, dict) and isinstance(live, dict):

@@ -29,7 +29,7 @@ from broker.plan.manifests import (
     without_parent_records,
     without_values,
 )
-from broker.plan.merge import empties, merge, merge_finalizers, still_asked
+from broker.plan.merge import as_admitted, empties, merge, merge_finalizers, still_asked
 from broker.plan.restore import is_uid
 from broker.plan.unions import without_rivals
 from broker.util.cached import cached_property
@@ -45,7 +45,10 @@ _UNRECORDED = "?"  # a Secret's value that is not known to have been empty
 class ChildWrites:
     """For one desired child and, when there is one, the live object. Each form is worked out at most once."""
 
-    def __init__(self, desired: DesiredChild, live: Stored | None, server_side: bool, manager: str) -> None:
+    def __init__(
+        self, desired: DesiredChild, live: Stored | None, server_side: bool, manager: str, asked: Json | None = None
+    ) -> None:
+        self._asked_instead = asked
         self.desired = desired
         self.live = live
         self._prefers_server_side = server_side
@@ -167,6 +170,8 @@ class ChildWrites:
     @cached_property
     def asked(self) -> Json:
         """What the answer asks of the live child. Comparing and both ways of writing start from this."""
+        if self._asked_instead is not None:
+            return self._asked_instead
         theirs = fields_of_others(self.current, self._manager) if b"null" in self.desired.raw else {}
         asked: Json = still_asked(self.desired_content, self.last, self.live_content, theirs, bool(self._recorded))
         return asked
@@ -246,6 +251,13 @@ class ChildWrites:
         """For a dry run: what the server would make of this child, were its name free."""
         return self.trial_create(f"{self.desired.key.name[:40].rstrip('.-')}-{uuid4().hex[:8]}")
 
+    def sparing_admitted(self, twin: Json | None) -> "ChildWrites":
+        """The writes that leave alone what differs from the answer only by admission's doing."""
+        new = with_metadata(self.comparable(twin), name=self.desired.key.name) if twin else self.asked
+        last = self.asked if self.answer_unchanged else self.last
+        asked = as_admitted(self.asked, self.live_content, new, last, self.still_ours(or_restored=True))
+        return ChildWrites(self.desired, self.live, self._prefers_server_side, self._manager, asked)
+
     def trial_create(self, name: str) -> Action:
         twin = self.desired.marks.added_to(with_metadata(comparable(self._manifest, self._parent_uid), name=name))
         return replace(self._action(Verb.CREATE, How.CREATE, twin), name=name, live=None)
@@ -253,7 +265,8 @@ class ChildWrites:
     def update(self, *, in_one_step: bool = False) -> Action:
         if self._prefers_server_side and self._switches_a_union:
             # An apply cannot remove a field that the server filled in. The next sync hands the child back.
-            return ChildWrites(self.desired, self.live, False, self._manager).update(in_one_step=in_one_step)
+            dynamic = ChildWrites(self.desired, self.live, False, self._manager, self._asked_instead)
+            return dynamic.update(in_one_step=in_one_step)
         if not self.is_server_side or (in_one_step and self._has_annotation):
             return self._replace(Verb.UPDATE, self.merged)
         if self._has_annotation:

@@ -223,7 +223,7 @@ class Comparison:
         if baseline and baseline.stored.uid != live.uid:
             baseline = None
         writes = await offload(self._size, writes_for, self._observed.definition, desired, live)
-        method, (diff, drifted_field) = await self._judge(writes, baseline)
+        method, (diff, drifted_field), writes = await self._judge(writes, baseline)
         child.digest = writes.digest
         if diff is Diff.SAME:
             recording = await offload(self._size, writes.record)
@@ -250,25 +250,33 @@ class Comparison:
             if is_known and method != "InPlace":  # without this, the gate withholds the recreation
                 child.write.difference = writes.difference
 
-    async def _judge(self, writes: ChildWrites, baseline: Baseline | None) -> tuple[str, DiffResult]:
-        """The method that applies to the child now, and whether it differs for that."""
+    async def _judge(self, writes: ChildWrites, baseline: Baseline | None) -> tuple[str, DiffResult, ChildWrites]:
+        """The method that applies to the child now, whether it differs for that, and the writes for it."""
         desired, live = writes.desired, writes.live
         assert live
         method, token = desired.rule.method_in(desired.group), live.annotations.get(names.RUN_ONCE)
         if desired.token and token != desired.token:
             if token is not None:
-                return "Recreate", DiffResult(Diff.DIFFERS)
+                return "Recreate", DiffResult(Diff.DIFFERS), writes
             method = "Recreate"  # one from before the hook gave tokens stands for this run, if it is otherwise the same
             baseline = None  # a token changes which fields are ignored, and so the digest of an unchanged answer
         found = await self._run(diff_child(writes, baseline, recreating=method != "InPlace"))
-        if found.diff is not Diff.SAME and method == "InPlace" and desired.rule.recreates_immutable:
-            refusal = await self._refusal(writes.trial_update())
-            if refusal and is_refused_as_immutable(writes, refusal):
-                # The server looks at the name last, so that this answer means that all else is in order.
-                taken = await self._refusal(writes.trial_create(desired.key.name))
-                if taken and taken.reason == "AlreadyExists":
-                    return "Recreate", await self._run(diff_child(writes, baseline, recreating=True))
-        return method, found
+        may_recreate = found.diff is not Diff.SAME and method == "InPlace" and desired.rule.recreates_immutable
+        if not (may_recreate and await self._changes_immutable(writes)):
+            return method, found, writes
+        twin = await self._dry_run(writes.create_twin())
+        sparing = await offload(self._size, writes.sparing_admitted, twin.decoded() if twin else None)
+        if sparing.asked != writes.asked and not await self._changes_immutable(sparing):
+            return method, found, sparing
+        # The server looks at the name last, so that this answer means that all else is in order.
+        taken = await self._refusal(writes.trial_create(desired.key.name))
+        if taken and taken.reason == "AlreadyExists":
+            return "Recreate", await self._run(diff_child(writes, baseline, recreating=True)), writes
+        return method, found, writes
+
+    async def _changes_immutable(self, writes: ChildWrites) -> bool:
+        refusal = await self._refusal(writes.trial_update())
+        return refusal is not None and is_refused_as_immutable(writes, refusal)
 
     async def _refusal(self, action: Action) -> ApiError | None:
         try:
@@ -285,12 +293,16 @@ class Comparison:
             step = await offload(self._size, _next_step, dry_runs, result)
             if isinstance(step, DiffResult):
                 return step
-            try:
-                result = await self._writer.dry_run(step)
-            except ApiError as error:
-                if not error.refused:
-                    raise
-                result = None
+            result = await self._dry_run(step)
+
+    async def _dry_run(self, action: Action) -> Stored | None:
+        """None when it is refused."""
+        try:
+            return await self._writer.dry_run(action)
+        except ApiError as error:
+            if not error.refused:
+                raise
+            return None
 
 
 def _unshown(observed: Observed, groups: Mapping[str, Group]) -> str:

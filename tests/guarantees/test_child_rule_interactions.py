@@ -4,6 +4,9 @@ import pytest
 
 from tests.guarantees.helpers import (
     ANYWHERE,
+    CLAIM,
+    admit_creates,
+    allow,
     assert_survives,
     cleanup_finalizer,
     deny_updates,
@@ -27,6 +30,7 @@ from tests.support.kinds import (
     owner_reference,
     owners,
     pod_spec,
+    uid,
     workload_spec,
 )
 from tests.support.rollouts import rolling
@@ -325,3 +329,49 @@ def test_a_child_that_a_waiting_group_puts_back_is_retained_from_the_start(lab, 
     controller.sync.answer = down_after_the_repair
     kube.delete(CONFIG_MAP, "data")
     assert not owners(kube.wait_for(CONFIG_MAP, "data"))
+
+
+def claim(label="1", mode="ReadWriteOnce", **spec):
+    spec |= {"accessModes": [mode], "resources": {"requests": {"storage": "1Gi"}}}
+    return CLAIM("data", labels={"v": label}, spec=spec)
+
+
+def give_claims_a_class(lab, kube, name):
+    path = "/spec/storageClassName"
+    admit_creates(lab, kube, claim(), lambda call: allow(call, {"op": "add", "path": path, "value": name()}))
+
+
+@pytest.mark.parametrize("strategy", ["dynamic-apply", "server-side-apply"])
+@pytest.mark.parametrize("change", ["label", "edit", "class left out"])
+def test_a_claim_is_not_recreated_for_an_immutable_field_that_admission_sets(lab, kube, strategy, change):
+    give_claims_a_class(lab, kube, lambda: "encrypted")
+    controller = lab.composite(children=[CLAIM.rule("InPlaceOrRecreate")], applyStrategy=strategy)
+    parent = controller.parent(children=[claim(storageClassName="standard")])
+    first = kube.wait_for(CLAIM, "data")
+    parent.settle()
+
+    if change == "edit":
+        kube.label(CLAIM, "data", {"v": "2"})
+    else:
+        parent.edit(children=[claim("2", storageClassName="standard") if change == "label" else claim("2")])
+    kube.wait_for(CLAIM, "data", lambda obj: obj["metadata"]["labels"]["v"] == ("1" if change == "edit" else "2"))
+    reconfigure(controller, resyncPeriodSeconds=3600)
+    parent.settle()
+    assert assert_survives(kube, first)["spec"]["storageClassName"] == "encrypted"
+
+    parent.edit(children=[claim(mode="ReadWriteMany", storageClassName="standard")])
+    kube.wait_for(CLAIM, "data", lambda obj: uid(obj) != uid(first))
+
+
+def test_a_claim_is_not_recreated_because_admission_would_now_give_it_another_class(lab, kube):
+    classes = ["encrypted"]
+    give_claims_a_class(lab, kube, lambda: classes[-1])
+    controller = lab.composite(children=[CLAIM.rule("InPlaceOrRecreate")])
+    parent = controller.parent(children=[claim(storageClassName="standard")])
+    first = kube.wait_for(CLAIM, "data")
+
+    classes.append("standard")
+    parent.edit(children=[claim("2", storageClassName="standard")])
+    kube.wait_for(CLAIM, "data", lambda obj: obj["metadata"]["labels"]["v"] == "2")
+
+    assert_survives(kube, first)
