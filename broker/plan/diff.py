@@ -18,7 +18,7 @@ from broker.model.errors import ApiError
 from broker.model.stored import Stored, changed_annotations
 from broker.plan.desired import DesiredChild, read_heading
 from broker.plan.manifests import with_metadata
-from broker.plan.merge import differences, first_difference, outside_of
+from broker.plan.merge import differences, first_difference
 from broker.plan.writes import ChildWrites
 from broker.util.jsontext import Json, same
 from broker.util.offload import LARGE
@@ -105,12 +105,14 @@ def is_refused_as_immutable(writes: ChildWrites, error: ApiError) -> bool:
 
 
 def _was_edited(writes: ChildWrites, before: Stored) -> Generator[Action, Json | None, Diff]:
-    """A custom resource changes with no edit when its CRD drops a field or gains a default."""
+    """A child changes with no edit when admission rewrites another's update, or its CRD drops or defaults a field."""
     assert writes.live
+    paths, sides = writes.maybe_edited(recreating=True), (writes.comparable(before.decoded()), writes.live_content)
+    if first_difference(paths, *sides, ordered=False) is None:
+        return Diff.SAME
     if writes.desired.resource.ref.built_in:
         return Diff.DIFFERS
-    asked = {"metadata": writes.asked["metadata"]}
-    if first_difference(asked, writes.comparable(before.decoded()), writes.live_content):
+    if first_difference({"metadata": paths["metadata"]}, *sides, ordered=False):
         return Diff.DIFFERS
     if before.generation and before.generation == writes.live.generation:
         return Diff.SAME
@@ -124,8 +126,9 @@ def _ask_the_server(writes: ChildWrites, recreating: bool) -> Generator[Action, 
         return {found.path for each in paths for found in differences(each, left, right, ordered=ordered)}
 
     if writes.answer_unchanged:
-        # Only an edit can then be a reason, and an edit takes its field from our manager.
-        paths, ordered = [outside_of(writes.asked, writes.still_ours(or_restored=recreating))], not recreating
+        # Only an edit can then be a reason, or a new value of a Secret.
+        values = [{"data": side.get("data")} for side in paths if writes.desired.resource.is_secret]
+        paths, ordered = [writes.maybe_edited(recreating=recreating), *values], not recreating
         if not differing(writes.asked, live):
             return Diff.SAME
     if (updated := (yield writes.trial_update())) is not None:

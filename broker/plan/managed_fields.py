@@ -4,8 +4,8 @@ from functools import reduce
 from typing import Any
 
 from broker.model import names
-from broker.plan.merge import outside_of
-from broker.util.jsontext import Json, decode, dig, union, without, without_nulls
+from broker.plan.merge import counterparts, outside_of
+from broker.util.jsontext import Json, decode, dig, same, union, without, without_nulls
 
 
 def _entries(live: Json) -> list[Json]:
@@ -82,14 +82,51 @@ def written_by_a_broker(live: Json, manager: str) -> bool:
     )
 
 
+def _our_entries(live: Json, manager: str, or_restored: bool) -> list[Json]:
+    records = (names.LAST_APPLIED, names.APPLIED_DIGEST) if or_restored else ()
+    return [entry for entry in _entries(live) if _is_ours(entry, manager, records)]
+
+
 def fields_still_ours(live: Json, manager: str, *, or_restored: bool) -> Json:
     """The part of the object that nobody has edited since we wrote it. Admission's changes take no field from us."""
-    records = (names.LAST_APPLIED, names.APPLIED_DIGEST) if or_restored else ()
-    ours = [entry for entry in _entries(live) if _is_ours(entry, manager, records)]
+    ours = _our_entries(live, manager, or_restored)
     # Once every field of a map is taken from us, our entry reads as if it held the whole map.
     others = _held_by(live, [entry for entry in _entries(live) if entry not in ours])
     still_ours: Json = without_nulls(outside_of(_held_by(live, ours), others))
     return still_ours
+
+
+def without_removed(asked: Json, last: Json, live: Json, manager: str) -> Json:
+    """`asked` less what admission took out of `last`. Our entry still lists that, but not what an edit took out."""
+    fields: Json = reduce(union, (entry.get("fieldsV1") or {} for entry in _our_entries(live, manager, True)), {})
+    ours = fields_still_ours(live, manager, or_restored=True)
+    kept: Json = _without_removed(asked, last, live, ours, fields) if fields else asked
+    return kept
+
+
+def _without_removed(asked: Any, last: Any, live: Any, ours: Any, fields: Json | None) -> Any:
+    if fields is None:
+        return asked
+    if live is None:
+        return None if same(asked, last) else asked
+    if not fields:  # held whole, unless edits have taken every member
+        is_shortened = isinstance(asked, dict | list) and type(live) is type(asked) and 0 < len(live) < len(asked)
+        return live if is_shortened and same(asked, last) and same(ours, live) else asked
+    if isinstance(asked, dict):
+        kept = {}
+        for name, value in asked.items():
+            left = _without_removed(value, dig(last, name), dig(live, name), dig(ours, name), fields.get(f"f:{name}"))
+            if left is not None or value is None:
+                kept[name] = left
+        return kept
+    if not (isinstance(asked, list) and any(key.startswith("k:") for key in fields)):
+        return asked
+    items = []
+    for item, before in zip(asked, counterparts(asked, last), strict=True):
+        key = next((key for key in fields if key != "." and _member([item], key) is not None), None)
+        left = _without_removed(item, before, _member(live, key), _member(ours, key), fields[key]) if key else item
+        items += [] if left is None else [left]
+    return items
 
 
 def fields_of_others(live: Json, manager: str) -> Json:

@@ -89,7 +89,13 @@ def as_admitted(asked: Any, live: Any, new: Any, last: Any, ours: Any) -> Any:
     It is, where a `new` child would have it too, or where `last` asked for the same and the field is still `ours`.
     """
     if isinstance(asked, list) and isinstance(live, list) and (key := merge_key(asked, live)):
-        return list(as_admitted(*(_items(side, key) for side in (asked, live, new, last, ours))).values())
+        asked, live, new, last, ours = (_items(side, key) for side in (asked, live, new, last, ours))
+        items, shared = as_admitted(asked, live, new, last, ours), asked.keys() & live.keys()
+        wanted, found, fresh, before = ([item for item in side if item in shared] for side in (asked, live, new, last))
+        if found == fresh or wanted == before:  # the order is admission's doing too
+            places = (item for item in live if item in items)
+            return [items[next(places) if item in live else item] for item in items]
+        return list(items.values())
     if not (isinstance(asked, dict) and isinstance(live, dict)):
         is_untouched = live is not None and same(asked, last) and same(ours, live)
         return live if is_untouched or same(new, live) else asked

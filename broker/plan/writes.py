@@ -18,6 +18,7 @@ from broker.plan.managed_fields import (
     fields_still_ours,
     following_the_kind,
     keeping_unheld,
+    without_removed,
 )
 from broker.plan.manifests import (
     SERVER_KEPT,
@@ -29,7 +30,7 @@ from broker.plan.manifests import (
     without_parent_records,
     without_values,
 )
-from broker.plan.merge import as_admitted, empties, merge, merge_finalizers, still_asked
+from broker.plan.merge import as_admitted, empties, merge, merge_finalizers, outside_of, still_asked
 from broker.plan.restore import is_uid
 from broker.plan.unions import without_rivals
 from broker.util.cached import cached_property
@@ -213,12 +214,17 @@ class ChildWrites:
 
     @property
     def answer_unchanged(self) -> bool:
-        """Known to be the last applied one. Of a Secret, the values are not recorded."""
-        is_recorded = self._recorded is not None or self._stored_digest is not None
-        return is_recorded and not (self.answer_changed or self.desired.resource.is_secret)
+        """Known to be the last applied one, but for a Secret's values, which are not recorded."""
+        return (self._recorded is not None or self._stored_digest is not None) and not self.answer_changed
 
-    def still_ours(self, *, or_restored: bool) -> Json:
+    def _still_ours(self, *, or_restored: bool) -> Json:
         return self.comparable(fields_still_ours(self.current, self._manager, or_restored=or_restored))
+
+    def maybe_edited(self, *, recreating: bool) -> Json:
+        """The paths of an unchanged answer that an edit may have taken from our manager. Admission takes none."""
+        asked = without_removed(self.asked, self.asked, self.current, self._manager) if recreating else self.asked
+        paths: Json = outside_of(asked, self._still_ours(or_restored=recreating))
+        return paths
 
     @property
     def edited_later(self) -> Json:
@@ -254,8 +260,11 @@ class ChildWrites:
     def sparing_admitted(self, twin: Json | None) -> "ChildWrites":
         """The writes that leave alone what differs from the answer only by admission's doing."""
         new = with_metadata(self.comparable(twin), name=self.desired.key.name) if twin else self.asked
-        last = self.asked if self.answer_unchanged else self.last
-        asked = as_admitted(self.asked, self.live_content, new, last, self.still_ours(or_restored=True))
+        last = self.asked if self.answer_unchanged and not self.desired.resource.is_secret else self.last
+        return self._sparing(without_removed(self.asked, last, self.current, self._manager), new, last)
+
+    def _sparing(self, asked: Json, new: Json, last: Json) -> "ChildWrites":
+        asked = as_admitted(asked, self.live_content, new, last, self._still_ours(or_restored=True))
         return ChildWrites(self.desired, self.live, self._prefers_server_side, self._manager, asked)
 
     def trial_create(self, name: str) -> Action:
@@ -298,8 +307,8 @@ class ChildWrites:
         if self._annotation is not None:
             answer = as_recorded(self._answer, self._empty_keys) if self._empty_keys else self._answer
             return None if self._recorded == answer else self.annotate(names.LAST_APPLIED, self._annotation)
-        if self._has_annotation:
-            return self._hand_over(Verb.MARK)
+        if self._has_annotation:  # the hook's own values would undo what admission made of them
+            return self._sparing(self.asked, self.asked, self.asked)._hand_over(Verb.MARK)
         return self.annotate(names.APPLIED_DIGEST, self._stable_digest) if self.answer_changed else None
 
     def annotate(self, key: str, value: str) -> Action:

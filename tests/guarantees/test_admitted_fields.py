@@ -1,0 +1,163 @@
+"""What admission did to a child is no edit, whenever it did so and whatever it would do today."""
+
+import pytest
+
+from tests.guarantees.helpers import WEBHOOKS, admit_creates, allow, assert_survives, reconfigure
+from tests.support.kinds import DEPLOYMENT, POD, SECRET, WIDGET, pod_spec, uid, version, workload_spec
+from tests.support.waiting import eventually
+
+under_each_strategy = pytest.mark.parametrize("strategy", ["dynamic-apply", "server-side-apply"])
+IMAGE = "/spec/containers/0/image"
+
+
+def patching(*json_patch):
+    return lambda call: allow(call, *json_patch)
+
+
+def mirror(call):
+    return allow(call, {"op": "add", "path": IMAGE, "value": "mirror.test/app:1"})
+
+
+def pod(label="1", **spec):
+    return POD("app", labels={"v": label}, spec=pod_spec() | spec)
+
+
+def settled_child(kube, parent, kind=POD):
+    parent.settle()
+    return kube.get(kind, "app")
+
+
+def wait_replaced(kube, child):
+    kube.wait_for(kube.kind_of(child), "app", lambda obj: uid(obj) != uid(child))
+
+
+def admit_updates_too(lab, kube, kind, admission):
+    (name,) = (name for name in kube.names(WEBHOOKS) if name.startswith(lab.name))
+    kube.patch(WEBHOOKS, name, [{"op": "add", "path": "/webhooks/0/rules/0/operations/-", "value": "UPDATE"}])
+
+    def is_asked():
+        kube.request("PATCH", kube.path(kind, "app"), {}, content_type="application/merge-patch+json", dryRun="All")
+        return admission.calls[-1]["request"]["operation"] == "UPDATE"
+
+    eventually(is_asked, "the webhook")
+
+
+@under_each_strategy
+@pytest.mark.parametrize("kind", [POD, WIDGET], ids=lambda kind: kind.kind)
+def test_a_child_is_not_recreated_for_what_admission_rewrites_in_anothers_update(lab, kube, strategy, kind):
+    controller = lab.composite(children=[kind.rule("Recreate")], applyStrategy=strategy)
+    parent = controller.parent(children=[kind("app", labels={"team": "A"}, spec=pod_spec())])
+    child = settled_child(kube, parent, kind)
+    lower_case = patching(
+        {"op": "add", "path": "/metadata/labels", "value": child["metadata"]["labels"] | {"team": "a"}}
+    )
+    admission = admit_creates(lab, kube, kind("sample", spec=pod_spec()), lower_case)
+    admit_updates_too(lab, kube, kind, admission)
+
+    rewritten = kube.annotate(kind, "app", {"network": "ready"})
+    parent.wait_call(lambda call: version(call.children(kind)["app"]) == version(rewritten))
+    parent.sync_again()
+    assert assert_survives(kube, child)["metadata"]["labels"]["team"] == "a"
+
+    kube.patch(kind, "app", [{"op": "add", "path": IMAGE, "value": "edited"}])
+    wait_replaced(kube, child)
+
+
+@under_each_strategy
+@pytest.mark.parametrize("method", ["Recreate", "InPlaceOrRecreate"])
+@pytest.mark.parametrize(
+    "path", ["containers/0/resources/limits/cpu", "containers/0/env/0", "containers/0/args/0", "nodeSelector/disk"]
+)
+def test_a_child_is_not_recreated_for_a_field_that_admission_once_removed(lab, kube, strategy, method, path):
+    def asked(value):
+        resources = {"limits": {"cpu": value, "memory": "1Gi"}, "requests": {"cpu": "100m"}}
+        spec = pod_spec(resources=resources, env=[{"name": "A", "value": value}, {"name": "B"}], args=[value, "b"])
+        return pod(nodeSelector={"disk": value, "zone": "a"}, **spec)
+
+    admission = admit_creates(lab, kube, asked("1"), patching({"op": "remove", "path": f"/spec/{path}"}))
+    controller = lab.composite(children=[POD.rule(method)], applyStrategy=strategy)
+    parent = controller.parent(children=[asked("1")])
+    child = settled_child(kube, parent)
+
+    admission.answer = allow
+    reconfigure(controller, resyncPeriodSeconds=3600)
+    parent.sync_again()
+    assert_survives(kube, child)
+
+    parent.edit(children=[asked("2")])
+    wait_replaced(kube, child)
+
+
+@under_each_strategy
+@pytest.mark.parametrize(
+    ("asked", "path"),
+    [
+        (WIDGET("app", spec={"only": 1}), "/spec/only"),
+        (WIDGET("app", spec={"items": [{"name": "a"}, {"name": "b"}]}), "/spec/items/0"),
+        (DEPLOYMENT("app", spec=workload_spec(env=[{"name": "A"}])), "/spec/template/spec/containers/0/env/0"),
+    ],
+)
+def test_a_child_is_recreated_for_a_field_that_somebody_removed(lab, kube, strategy, asked, path):
+    kind = kube.kind_of(asked)
+    parent = lab.composite(children=[kind.rule("Recreate")], applyStrategy=strategy).parent(children=[asked])
+    child = settled_child(kube, parent, kind)
+
+    kube.patch(kind, "app", [{"op": "remove", "path": path}])
+
+    wait_replaced(kube, child)
+
+
+@under_each_strategy
+def test_a_child_is_not_recreated_for_the_order_that_admission_gave_an_immutable_list(lab, kube, strategy):
+    def asked(label, names=("main", "logs", "proxy")):
+        return pod(label, containers=[{"name": name, "image": "app:1"} for name in names])
+
+    admit_creates(
+        lab, kube, asked("1"), patching({"op": "move", "from": "/spec/containers/2", "path": "/spec/containers/0"})
+    )
+    controller = lab.composite(children=[POD.rule("InPlaceOrRecreate")], applyStrategy=strategy)
+    parent = controller.parent(children=[asked("1")])
+    child = settled_child(kube, parent)
+
+    parent.edit(children=[asked("2")])
+    kube.wait_for(POD, "app", lambda obj: obj["metadata"]["labels"]["v"] == "2")
+    assert_survives(kube, child)
+
+    parent.edit(children=[asked("2", ("logs", "main", "proxy"))])
+    wait_replaced(kube, child)
+
+
+def test_a_secret_is_not_recreated_for_a_label_that_admission_once_rewrote(lab, kube):
+    def secret(value):
+        return SECRET("app", labels={"team": "A"}, stringData={"key": value})
+
+    admission = admit_creates(
+        lab, kube, secret("1"), patching({"op": "add", "path": "/metadata/labels/team", "value": "a"})
+    )
+    controller = lab.composite(children=[SECRET.rule("Recreate")])
+    parent = controller.parent(children=[secret("1")])
+    child = settled_child(kube, parent, SECRET)
+
+    admission.answer = allow
+    reconfigure(controller, resyncPeriodSeconds=3600)
+    parent.sync_again()
+    assert_survives(kube, child)
+
+    controller.sync.stop()  # so that the new value first meets a controller that remembers nothing
+    parent.edit(children=[secret("2")])
+    reconfigure(controller, resyncPeriodSeconds=7200)
+    controller.sync.start()
+    wait_replaced(kube, child)
+
+
+@pytest.mark.parametrize("method", ["Recreate", "InPlace"])
+def test_a_switch_to_server_side_apply_leaves_a_value_that_admission_rewrote(lab, kube, method):
+    admit_creates(lab, kube, pod(), mirror)
+    controller = lab.composite(children=[POD.rule(method)])
+    parent = controller.parent(children=[pod()])
+    child = settled_child(kube, parent)
+
+    reconfigure(controller, applyStrategy="server-side-apply")
+    parent.settle()
+
+    assert assert_survives(kube, child)["spec"] == child["spec"]
