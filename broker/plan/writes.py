@@ -206,7 +206,10 @@ class ChildWrites:
         """Known to differ from the last applied one, in more than nulls."""
         if self._recorded is not None:
             return not same(self._recordable(self._recorded), self._answer)
-        return self._stored_digest not in (None, self._stable_digest)
+        if self._stored_digest is None:
+            return False
+        namespace = self._stored_digest.partition("/")[2]  # a restore may have changed it
+        return _hashes(self._stored_digest) != _hashes(self._digest_in(namespace or self.desired.key.namespace))
 
     @property
     def nulls_changed(self) -> bool:
@@ -234,14 +237,18 @@ class ChildWrites:
     def _stored_digest(self) -> str | None:
         """None also for one that was taken with other fields ignored."""
         digest = self.live.annotations.get(names.APPLIED_DIGEST) if self.live else None
-        return digest if digest and digest[16:] == self._stable_digest[16:] else None
+        return digest if digest and _hashes(digest)[16:] == _hashes(self._stable_digest)[16:] else None
 
     @cached_property
     def _stable_digest(self) -> str:
+        return self._digest_in(self.desired.key.namespace)
+
+    def _digest_in(self, namespace: str) -> str:
         if self.desired.applied_digest:
             return self.desired.applied_digest
         ignored = sha256(canonical(sorted(self._ignored))).hexdigest()[:8] if self._ignored else ""
-        return sha256(canonical(without_nulls(self._answer))).hexdigest()[:16] + ignored
+        answer = without_nulls(with_metadata(self._answer, namespace=namespace))
+        return sha256(canonical(answer)).hexdigest()[:16] + ignored + (f"/{namespace}" if namespace else "")
 
     def create(self) -> Action:
         manifest = self._manifest
@@ -380,6 +387,11 @@ class ChildWrites:
             manager=self._manager,
             force=how is How.APPLY,
         )
+
+
+def _hashes(digest: str) -> str:
+    """Less the namespace, which earlier releases did not add."""
+    return digest.partition("/")[0]
 
 
 def writes_for(definition: Definition, desired: DesiredChild, live: Stored | None) -> ChildWrites:

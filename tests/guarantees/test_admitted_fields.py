@@ -2,8 +2,11 @@
 
 import pytest
 
+from broker.model.names import APPLIED_DIGEST
 from tests.guarantees.helpers import WEBHOOKS, admit_creates, allow, assert_survives, reconfigure
+from tests.guarantees.test_restore import put_back
 from tests.support.kinds import DEPLOYMENT, POD, SECRET, WIDGET, pod_spec, uid, version, workload_spec
+from tests.support.quiet import wait_seen
 from tests.support.waiting import eventually
 
 under_each_strategy = pytest.mark.parametrize("strategy", ["dynamic-apply", "server-side-apply"])
@@ -147,6 +150,41 @@ def test_a_secret_is_not_recreated_for_a_label_that_admission_once_rewrote(lab, 
     parent.edit(children=[secret("2")])
     reconfigure(controller, resyncPeriodSeconds=7200)
     controller.sync.start()
+    wait_replaced(kube, child)
+
+
+def test_a_restore_into_another_namespace_recreates_no_applied_child_that_admission_rewrote(lab, kube, away):
+    admit_creates(lab, kube, pod(), mirror)
+    controller = lab.composite(children=[POD.rule("Recreate")], applyStrategy="server-side-apply")
+    parent = controller.parent(children=[pod()])
+    saved = settled_child(kube, parent)
+    parent.delete()
+    parent.wait_gone()
+
+    admit_creates(lab, away, pod(), mirror)
+    child = put_back(away, saved)
+    wait_seen(lab, child)
+    restored = controller.parent(metadata={"namespace": away.namespace}, children=[pod()])
+    restored.settle()
+    assert_survives(away, child)
+
+    restored.edit(children=[pod("2")])
+    wait_replaced(away, child)
+
+
+def test_a_digest_without_a_namespace_still_stands_for_its_response(lab, kube):
+    admit_creates(lab, kube, pod(), mirror)
+    controller = lab.composite(children=[POD.rule("Recreate")], applyStrategy="server-side-apply")
+    parent = controller.parent(children=[pod()])
+    digest = settled_child(kube, parent)["metadata"]["annotations"][APPLIED_DIGEST]
+    child = kube.annotate(POD, "app", {APPLIED_DIGEST: digest[:16]})
+    wait_seen(lab, child)
+
+    reconfigure(controller, resyncPeriodSeconds=3600)
+    parent.sync_again()
+    assert version(kube.get(POD, "app")) == version(child)
+
+    parent.edit(children=[pod("2")])
     wait_replaced(kube, child)
 
 
