@@ -170,6 +170,25 @@ def test_a_corrupt_revision_is_named_and_nothing_is_deleted_until_it_is_gone(lab
     eventually(lambda: values(kube) == "22")
 
 
+def test_a_hook_that_fails_on_a_revision_from_before_a_new_field_path_goes_on_once_that_is_deleted(lab, kube):
+    def strict(call):
+        return widgets(call) if "other" in call.spec else Reply(status=500)
+
+    controller = lab.composite(strict, children=[rolling(checks=None)], parent_rule=ONLY_V)
+    parent = controller.parent(v="1", other="x")
+    parent.settle()
+    (former,) = kube.names(REVISION)
+    lab.audit.clear()
+
+    controller.edit(parentResource={"revisionHistory": {"fieldPaths": ["spec.v", "spec.other"]}})
+    parent.wait_error(former)
+    kube.delete(REVISION, former)
+
+    eventually(lambda: claims(kube) == {"1": "abc"})
+    parent.settle()
+    assert lab.audit.writes(WIDGET) == []
+
+
 def test_a_rollout_cut_off_after_any_write_is_finished_or_rolled_back_by_the_next_broker(lab):
     steps = 12  # three Widgets deleted and created, and two revisions saved for each
     proxy = lab.proxy()
@@ -190,15 +209,16 @@ def test_a_rollout_cut_off_after_any_write_is_finished_or_rolled_back_by_the_nex
         return len(attempts[place]) > cases[place][0] or values(parents[place].kube) == "222"
 
     lab.audit.clear()
-    with proxy.refusing(past_its_allowance):
-        for parent in parents.values():
-            parent.edit(v="2")
-        eventually(lambda: all(map(cut_off, cases)))
-        broker.kill()
+    # The refusals outlast the broker, since the proxy may read its last requests only after it is dead.
+    lab.cleanup.enter_context(proxy.refusing(past_its_allowance))
+    for parent in parents.values():
+        parent.edit(v="2")
+    eventually(lambda: all(map(cut_off, cases)))
+    broker.kill()
     assert {len(attempts[place]) for place, (allowed, _) in cases.items() if allowed == steps} == {steps}
     for place, (_, goal) in cases.items():
         parents[place].edit(v=goal)
-    broker.start()
+    lab.own_broker()
 
     for place, (_, goal) in cases.items():
         kube = parents[place].kube
