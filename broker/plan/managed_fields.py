@@ -91,31 +91,46 @@ def fields_still_ours(live: Json, manager: str, *, or_restored: bool) -> Json:
     """The part of the object that nobody has edited since we wrote it. Admission's changes take no field from us."""
     ours = _our_entries(live, manager, or_restored)
     # Once every field of a map is taken from us, our entry reads as if it held the whole map.
-    others = _held_by(live, [entry for entry in _entries(live) if entry not in ours])
-    still_ours: Json = without_nulls(outside_of(_held_by(live, ours), others))
+    taken = _unshared(_fields_of([entry for entry in _entries(live) if entry not in ours]), _fields_of(ours))
+    still_ours: Json = without_nulls(outside_of(_held_by(live, ours), _held_by(live, [{"fieldsV1": taken}])))
     return still_ours
+
+
+def _unshared(theirs: Json, ours: Json) -> Json:
+    """Whoever applies the value that a field has already holds it with us, and has edited nothing."""
+    unshared = {}
+    for key, inner in theirs.items():
+        rest = _unshared(inner, ours.get(key) or {})
+        if key not in ours or rest.keys() - {"."} or (ours[key] and not inner):
+            unshared[key] = rest
+    return unshared
+
+
+def _fields_of(entries: list[Json]) -> Json:
+    return reduce(union, (entry.get("fieldsV1") or {} for entry in entries), Json())
 
 
 def without_removed(asked: Json, last: Json, live: Json, manager: str) -> Json:
     """`asked` less what admission took out of `last`. Our entry still lists that, but not what an edit took out."""
-    fields: Json = reduce(union, (entry.get("fieldsV1") or {} for entry in _our_entries(live, manager, True)), {})
-    ours = fields_still_ours(live, manager, or_restored=True)
-    kept: Json = _without_removed(asked, last, live, ours, fields) if fields else asked
+    ours = _our_entries(live, manager, True)
+    others = [entry.get("fieldsV1") or {} for entry in _entries(live) if entry not in ours]
+    fields = _without_members_of(others, _fields_of(ours))
+    kept: Json = _without_removed(asked, last, live, fields) if fields else asked
     return kept
 
 
-def _without_removed(asked: Any, last: Any, live: Any, ours: Any, fields: Json | None) -> Any:
+def _without_removed(asked: Any, last: Any, live: Any, fields: Json | None) -> Any:
     if fields is None:
         return asked
     if live is None:
         return None if same(asked, last) else asked
     if not fields:  # held whole, unless edits have taken every member
-        is_shortened = isinstance(asked, dict | list) and type(live) is type(asked) and 0 < len(live) < len(asked)
-        return live if is_shortened and same(asked, last) and same(ours, live) else asked
+        have_members = isinstance(asked, dict | list) and type(live) is type(asked) and asked and live
+        return live if have_members and same(asked, last) else asked
     if isinstance(asked, dict):
         kept = {}
         for name, value in asked.items():
-            left = _without_removed(value, dig(last, name), dig(live, name), dig(ours, name), fields.get(f"f:{name}"))
+            left = _without_removed(value, dig(last, name), dig(live, name), fields.get(f"f:{name}"))
             if left is not None or value is None:
                 kept[name] = left
         return kept
@@ -124,7 +139,7 @@ def _without_removed(asked: Any, last: Any, live: Any, ours: Any, fields: Json |
     items = []
     for item, before in zip(asked, counterparts(asked, last), strict=True):
         key = next((key for key in fields if key != "." and _member([item], key) is not None), None)
-        left = _without_removed(item, before, _member(live, key), _member(ours, key), fields[key]) if key else item
+        left = _without_removed(item, before, _member(live, key), fields[key]) if key else item
         items += [] if left is None else [left]
     return items
 
@@ -141,7 +156,7 @@ def fields_edited_later(live: Json, manager: str) -> Json:
 
 
 def _held_by(live: Json, entries: list[Json]) -> Json:
-    fields: Json = reduce(union, (entry.get("fieldsV1") or {} for entry in entries), {})
+    fields = _fields_of(entries)
     return _extract(live, fields, with_keys=True) if fields else {}
 
 

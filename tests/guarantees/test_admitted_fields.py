@@ -199,3 +199,39 @@ def test_a_switch_to_server_side_apply_leaves_a_value_that_admission_rewrote(lab
     parent.settle()
 
     assert assert_survives(kube, child)["spec"] == child["spec"]
+
+
+def lift_policy(admission, controller, parent):
+    """Also has the controller forget what the server made of each response."""
+    admission.answer = allow
+    reconfigure(controller, resyncPeriodSeconds=3600)
+    parent.sync_again()
+
+
+@under_each_strategy
+def test_a_child_is_not_recreated_for_a_key_that_admission_once_renamed_in_an_atomic_map(lab, kube, strategy):
+    rename = patching({"op": "move", "from": "/spec/nodeSelector/old", "path": "/spec/nodeSelector/new"})
+    asked = pod(nodeSelector={"old": "linux"})
+    admission = admit_creates(lab, kube, asked, rename)
+    controller = lab.composite(children=[POD.rule("Recreate")], applyStrategy=strategy)
+    parent = controller.parent(children=[asked])
+    child = settled_child(kube, parent)
+
+    lift_policy(admission, controller, parent)
+
+    assert_survives(kube, child)
+
+
+@under_each_strategy
+def test_a_child_is_not_recreated_because_somebody_applied_the_value_that_admission_once_set(lab, kube, strategy):
+    admission = admit_creates(lab, kube, pod(), mirror)
+    controller = lab.composite(children=[POD.rule("Recreate")], applyStrategy=strategy)
+    parent = controller.parent(children=[pod()])
+    child = settled_child(kube, parent)
+
+    wait_seen(lab, kube.apply(POD("app", spec=pod_spec("mirror.test/app:1"))))
+    lift_policy(admission, controller, parent)
+    assert_survives(kube, child)
+
+    kube.apply(POD("app", spec=pod_spec("edited")))
+    wait_replaced(kube, child)
