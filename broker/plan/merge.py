@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
-from broker.util.jsontext import Json, canonical, same
+from broker.util.jsontext import Json, canonical, dig, same
 
 _MERGE_KEYS = ("containerPort", "port", "mountPath", "name", "uid", "ip", "path")
 _PORT_KEYS = ("containerPort", "port")
@@ -107,6 +107,20 @@ def as_admitted(asked: Any, live: Any, new: Any, last: Any, ours: Any) -> Any:
             admitted[name] = kept
     dropped = (name for name in last if name not in asked and name in live)
     return admitted | {name: live[name] for name in dropped if same(new.get(name), live[name])}
+
+
+def unless_emptied(spared: Any, asked: Any, live: Any) -> Any:
+    """`spared`, with the live map or list wherever nothing is left of the one that was `asked` for.
+
+    An apply that gives up its last member there also takes away what admission put in that member's place.
+    """
+    if spared in ({}, []):
+        return live if asked and type(live) is type(spared) else spared
+    if isinstance(spared, dict):
+        return {name: unless_emptied(value, dig(asked, name), dig(live, name)) for name, value in spared.items()}
+    if isinstance(spared, list) and (key := merge_key(spared)):
+        return list(unless_emptied(*(_items(side, key) for side in (spared, asked, live))).values())
+    return spared
 
 
 def empties(desired: Any, live: Any) -> bool:

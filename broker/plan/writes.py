@@ -30,7 +30,7 @@ from broker.plan.manifests import (
     without_parent_records,
     without_values,
 )
-from broker.plan.merge import as_admitted, empties, merge, merge_finalizers, outside_of, still_asked
+from broker.plan.merge import as_admitted, empties, merge, merge_finalizers, outside_of, still_asked, unless_emptied
 from broker.plan.restore import is_uid
 from broker.plan.unions import without_rivals
 from broker.util.cached import cached_property
@@ -271,7 +271,8 @@ class ChildWrites:
         return self._sparing(without_removed(self.asked, last, self.current, self._manager), new, last)
 
     def _sparing(self, asked: Json, new: Json, last: Json) -> "ChildWrites":
-        asked = as_admitted(asked, self.live_content, new, last, self._still_ours(or_restored=True))
+        spared = as_admitted(asked, self.live_content, new, last, self._still_ours(or_restored=True))
+        asked = unless_emptied(spared, self.asked, self.live_content)
         return ChildWrites(self.desired, self.live, self._prefers_server_side, self._manager, asked)
 
     def trial_create(self, name: str) -> Action:

@@ -235,3 +235,18 @@ def test_a_child_is_not_recreated_because_somebody_applied_the_value_that_admiss
 
     kube.apply(POD("app", spec=pod_spec("edited")))
     wait_replaced(kube, child)
+
+
+def test_an_applied_child_is_not_recreated_because_admission_replaced_the_only_item_of_a_list(lab, kube):
+    def asked(label):
+        return pod(label, imagePullSecrets=[{"name": "hub"}])
+
+    admit_creates(lab, kube, asked("1"), patching({"op": "add", "path": "/spec/imagePullSecrets/0/name", "value": "m"}))
+    controller = lab.composite(children=[POD.rule("InPlaceOrRecreate")], applyStrategy="server-side-apply")
+    parent = controller.parent(children=[asked("1")])
+    child = settled_child(kube, parent)
+
+    for label in "23":
+        parent.edit(children=[asked(label)])
+        kube.wait_for(POD, "app", lambda obj, label=label: obj["metadata"]["labels"]["v"] == label)
+        assert_survives(kube, child)
