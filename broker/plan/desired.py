@@ -14,7 +14,13 @@ from broker.model.errors import HookError
 from broker.model.keys import HOME, Key, Resource, ResourceRef
 from broker.model.plurals import usual_plural
 from broker.model.table import Watched
-from broker.plan.manifests import fold_string_data, with_metadata, without_ours, without_parent_records
+from broker.plan.manifests import (
+    fold_string_data,
+    with_metadata,
+    without_finalizers,
+    without_ours,
+    without_parent_records,
+)
 from broker.plan.ownership import Marks, Ownership
 from broker.util.jsontext import Json, decode
 
@@ -126,10 +132,15 @@ class DesiredChild(msgspec.Struct, eq=False, kw_only=True):
     def title(self) -> str:
         return self.resource.describe(self.key.namespace, self.key.name)
 
-    def manifest(self) -> Json:
-        """The child as it is recorded: with its namespace and what identifies it as ours, and without marks."""
+    def manifest(self, applied_finalizers: Collection[str] = ()) -> Json:
+        """The child as it is recorded: with its namespace and what identifies it as ours, and without marks.
+
+        A broker's finalizer that the hook copies from the parent is left out, since nobody would take it off the child.
+        """
         ownership = self.ownership
         manifest = without_parent_records(without_ours(decode_object(self.raw, self.place), ownership.parent.uid))
+        ours = filter(names.is_parent_finalizer, ownership.parent.finalizers)
+        manifest = without_finalizers(manifest, [name for name in ours if name not in applied_finalizers])
         metadata = manifest["metadata"]
         additions: Json = {"namespace": self.key.namespace}
         if ownership.labels:

@@ -1,7 +1,7 @@
 """A child as the hook wrote it, in the forms in which it is recorded, compared and sent."""
 
 from base64 import b64encode
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from broker.model import names
 from broker.util.jsontext import Json, decode, dig, without
@@ -52,6 +52,13 @@ def without_parent_records(manifest: Json) -> Json:
     annotations = dig(manifest, "metadata", "annotations")
     records = list(filter(names.is_stored_record, annotations)) if isinstance(annotations, dict) else []
     return with_metadata(manifest, annotations=without(annotations, *records)) if records else manifest
+
+
+def without_finalizers(manifest: Json, unwanted: Collection[str]) -> Json:
+    finalizers = dig(manifest, "metadata", "finalizers")
+    if not (unwanted and isinstance(finalizers, list)):
+        return manifest
+    return with_metadata(manifest, finalizers=[name for name in finalizers if name not in unwanted])
 
 
 def unreserved(labels_or_annotations: Json | None) -> Json:

@@ -55,7 +55,7 @@ class ChildWrites:
         self._prefers_server_side = server_side
         self._manager = manager
         self._parent_uid = desired.marks.parent_uid
-        self._manifest = desired.manifest()
+        self._manifest = desired.manifest(self._finalizers_to_keep() if live and live.finalizers else ())
         if live and names.CONTROLLER_UID not in live.labels and self._is_replaced:
             self._manifest = self._as_answer(self._manifest)  # generateSelector came later, which is no new answer
         self._ignored = desired.ignored
@@ -66,6 +66,12 @@ class ChildWrites:
     def _is_replaced(self) -> bool:
         """Whether a difference is settled by a new child, and not by an update."""
         return bool(self.desired.token) or self.desired.rule.method_in(self.desired.group) != "InPlace"
+
+    def _finalizers_to_keep(self) -> list[str]:
+        """Earlier releases applied copied finalizers. To leave them out now is no reason to replace the child."""
+        applied = (last_applied(self.current) or self._applied) if self._is_replaced else None
+        finalizers = dig(applied, "metadata", "finalizers")
+        return finalizers if isinstance(finalizers, list) else []
 
     @cached_property
     def current(self) -> Json:

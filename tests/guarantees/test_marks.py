@@ -10,6 +10,7 @@ from tests.guarantees.helpers import (
     assert_survives,
     cleanup_finalizer,
     let_broker_work,
+    no_broker,
     reconfigure,
     spec_as_answer,
     warnings_about,
@@ -17,7 +18,7 @@ from tests.guarantees.helpers import (
 from tests.kinds.test_map import OUTPUT, keep_all, mapper
 from tests.support.endpoints import ask, wait_ok
 from tests.support.groups import group
-from tests.support.kinds import CONFIG_MAP, PARENT, SECRET, WIDGET, owner_reference, owners
+from tests.support.kinds import CONFIG_MAP, LAST_APPLIED, PARENT, SECRET, WIDGET, owner_reference, owners
 from tests.support.process import free_address
 from tests.support.waiting import eventually
 
@@ -206,3 +207,40 @@ def test_a_hooks_owner_reference_leaves_another_to_an_owner_of_the_same_name(lab
     parent.edit(children=[CONFIG_MAP("a")])
     child = kube.wait_for(CONFIG_MAP, "a", lambda obj: ours["uid"] not in owners(obj))
     assert set(owners(child)) == {parent.uid, theirs["uid"]}
+
+
+def copy_finalizers(call):
+    return {"children": [CONFIG_MAP("copy", finalizers=call.parent["metadata"]["finalizers"])]}
+
+
+def test_a_copy_of_the_parent_does_not_get_the_brokers_finalizers(lab, away):
+    def replicate(call):
+        finalizers = call.parent["metadata"]["finalizers"]
+        return {"attachments": [CONFIG_MAP("copy", namespace=away.namespace, finalizers=finalizers)]}
+
+    rules = [CONFIG_MAP.rule("Recreate", scope="Cluster")]
+    parent = lab.decorator(replicate, attachments=rules, finalize={"finalized": True}).parent()
+    copy = away.wait_for(CONFIG_MAP, "copy")
+    parent.sync_again()
+    assert len(parent.finalizers) == 2
+    assert "finalizers" not in assert_survives(away, copy)["metadata"]
+
+    parent.delete()
+    parent.wait_gone()
+    assert away.names(CONFIG_MAP) == set()
+
+
+@pytest.mark.parametrize("method", ["Recreate", "InPlace"])
+def test_a_finalizer_that_an_earlier_release_copied_recreates_nothing_and_goes_in_an_update(lab, kube, method):
+    controller = lab.composite({}, children=[CONFIG_MAP.rule(method)], finalize={"finalized": True})
+    parent = controller.parent()
+    parent.sync_again()
+    with no_broker(lab):
+        controller.sync.answer = copy_finalizers
+        copied, labels = parent.finalizers, {"controller-uid": parent.uid}
+        applied = CONFIG_MAP("copy", namespace=lab.name, labels=labels, finalizers=copied)
+        ours = {"ownerReferences": [owner_reference(parent.get(), controller=True)]}
+        annotations = {LAST_APPLIED: json.dumps(applied)}
+        copy = kube.create(CONFIG_MAP("copy", labels=labels, finalizers=copied, annotations=annotations, **ours))
+    parent.sync_again()
+    assert assert_survives(kube, copy)["metadata"].get("finalizers") == (copied if method == "Recreate" else None)
