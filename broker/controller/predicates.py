@@ -2,6 +2,7 @@
 
 from broker.definition.resources import ChildRule, ParentRule
 from broker.definition.selections import Interest, Selection
+from broker.model import names
 from broker.model.errors import ClusterError
 from broker.model.keys import Resource
 from broker.model.stored import Stored, same_beside_status
@@ -19,7 +20,7 @@ def parent_update_matters(rule: ParentRule, old: Stored, new: Stored) -> bool:
 def child_update_matters(resource: Resource, rule: ChildRule, old: Stored, new: Stored, awaits_all: bool) -> bool:
     if not (rule.ignore_status and _same_beside_status(old, new)):
         return True
-    is_awaited = awaits_all or bool(new.group) or rule.rolling
+    is_awaited = awaits_all or bool(new.group) or rule.rolling or names.RUN_ONCE in new.annotations
     return is_awaited and _readiness(resource, rule, old) != _readiness(resource, rule, new)
 
 

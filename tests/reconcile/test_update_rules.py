@@ -161,3 +161,12 @@ def test_a_child_from_before_its_first_token_stands_for_that_run(lab, kube):
     before = kube.wait_for(JOB, "migrate")
     parent.edit(children=children("1"))
     assert uid(kube.wait_for(JOB, "migrate", lambda obj: obj["metadata"]["annotations"][RUN_ONCE])) == uid(before)
+
+
+def test_a_run_is_recorded_although_its_rule_ignores_status_changes(lab, kube):
+    controller = lab.composite(children=[JOB.rule(ignoreStatusChanges=True)])
+    parent = controller.parent(children=[job(token="v1", ttlSecondsAfterFinished=600)])
+    kube.wait_for(JOB, "migrate")
+    parent.settle()
+    complete(kube)
+    kube.wait_for(JOB, "migrate", lambda obj: obj["spec"]["ttlSecondsAfterFinished"] == 600)
