@@ -33,7 +33,7 @@ class Evidence(msgspec.Struct, frozen=True, kw_only=True):
     ownership: Ownership | None = None
 
     desired: Collection[Key] = ()
-    desired_uids: Container[str] = ()  # of the objects with a desired name; two clusters' names may lead to one
+    desired_uids: Container[str] = ()  # of the objects with a desired name; two clusters or API groups may serve one
     answered: bool = False  # the hooks were asked, or the parent is deleted and needs none any more
     silent: Mapping[ResourceRef, str] = {}  # by kind, a hook that may claim such objects and has not answered
     silent_groups: Collection[str] = ()
@@ -84,7 +84,7 @@ def _is_undesired(action: Action, evidence: Evidence) -> str | None:
     if action.key in evidence.desired:
         return "a hook asks for it"
     if action.live and action.live.uid in evidence.desired_uids:
-        return "a hook asks for it under another name of its cluster"
+        return "a hook asks for it under another name of its cluster or kind"
     if not evidence.answered:
         return "no hook has answered for it"
     if action.live and action.live.group in evidence.silent_groups:

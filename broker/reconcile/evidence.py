@@ -45,7 +45,7 @@ def from_responses(
         controller=definition.id,
         ownership=observed.ownership,
         desired={child.key for child in desired.children},
-        desired_uids=_name_holders(desired) if observed.clusters else (),
+        desired_uids=_name_holders(desired),
         answered=bool(desired.groups),
         silent=claimants,
         silent_groups=silent,

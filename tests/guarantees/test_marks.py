@@ -18,7 +18,7 @@ from tests.guarantees.helpers import (
 from tests.kinds.test_map import OUTPUT, keep_all, mapper
 from tests.support.endpoints import ask, wait_ok
 from tests.support.groups import group
-from tests.support.kinds import CONFIG_MAP, LAST_APPLIED, PARENT, SECRET, WIDGET, owner_reference, owners
+from tests.support.kinds import CONFIG_MAP, EVENT, LAST_APPLIED, PARENT, SECRET, WIDGET, Kind, owner_reference, owners
 from tests.support.process import free_address
 from tests.support.waiting import eventually
 
@@ -244,3 +244,13 @@ def test_a_finalizer_that_an_earlier_release_copied_recreates_nothing_and_goes_i
         copy = kube.create(CONFIG_MAP("copy", labels=labels, finalizers=copied, annotations=annotations, **ours))
     parent.sync_again()
     assert assert_survives(kube, copy)["metadata"].get("finalizers") == (copied if method == "Recreate" else None)
+
+
+def test_a_child_that_two_declared_api_groups_serve_is_not_pruned_under_the_other(lab, kube):
+    rules = [EVENT.rule("InPlace"), Kind("events.k8s.io/v1", "Event", "events").rule("InPlace")]
+    about = {"kind": "Thing", "namespace": lab.name, "name": "thing"}
+    parent = lab.composite(children=rules).parent(children=[EVENT("note", involvedObject=about)])
+    child = kube.wait_for(EVENT, "note")
+    parent.wait_call(lambda call: all(call["children"].values()))
+    parent.sync_again()
+    assert_survives(kube, child)
