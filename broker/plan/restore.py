@@ -27,14 +27,16 @@ def is_uid(text: str) -> bool:
 
 def lost_its_parent(ownership: Ownership, resource: Resource, stored: Stored, exists: Exists) -> bool:
     """Whether it bears the marks of an owned child, and they name no other parent or input that exists."""
-    is_tracked = names.TRACKED_BY in stored.annotations or names.PARENT_UID in stored.labels
+    # Our label alone is what `kubectl rollout undo` leaves of the marks of a Deployment that was retained since.
+    claimant = stored.labels.get(names.PARENT_UID)
+    is_tracked = names.TRACKED_BY in stored.annotations or claimant not in (None, ownership.parent.uid)
     is_near = ownership.may_adopt(stored) and ownership.reaches(resource, stored.namespace)
     if is_tracked or not (is_near and ownership.is_of_our_kind(stored)):
         return False
     if ownership.annotations or ownership.mark_annotations:  # of a decorator or a map
         return ownership.is_of_this_part(stored) or not exists(stored.labels.get(names.MAP_KEY, ""))
     if not ownership.labels:  # the parent's own selector adopts the others, but knows no kinds of declared groups
-        return bool(stored.group and ownership.selector and ownership.selector.matches(stored.labels))
+        return bool((stored.group or claimant) and ownership.selector and ownership.selector.matches(stored.labels))
     # A label that is no UID was changed by hand, to take the child away from its parent.
     former = stored.labels.get(names.CONTROLLER_UID, "")
     return former == ownership.parent.uid or (is_uid(former) and not exists(former))
@@ -42,6 +44,8 @@ def lost_its_parent(ownership: Ownership, resource: Resource, stored: Stored, ex
 
 def was_a_child(ownership: Ownership, resource: Resource, whole: Stored, manager: str) -> bool:
     """Jobs label their Pods with a `controller-uid` too, so that label alone proves nothing."""
+    if names.PARENT_UID in whole.labels:  # copied too, as from a Service to its Endpoints
+        return ownership.wrote(whole)
     if not ownership.labels or resource.is_secret or names.APPLIED_DIGEST in whole.annotations:
         return True
     content = whole.decoded()

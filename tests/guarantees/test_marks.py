@@ -17,7 +17,7 @@ from tests.guarantees.helpers import (
 )
 from tests.kinds.test_map import OUTPUT, keep_all, mapper
 from tests.support.endpoints import ask, wait_ok
-from tests.support.groups import group
+from tests.support.groups import group, marks
 from tests.support.kinds import CONFIG_MAP, EVENT, LAST_APPLIED, PARENT, SECRET, WIDGET, Kind, owner_reference, owners
 from tests.support.process import free_address
 from tests.support.waiting import eventually
@@ -254,3 +254,33 @@ def test_a_child_that_two_declared_api_groups_serve_is_not_pruned_under_the_othe
     parent.wait_call(lambda call: all(call["children"].values()))
     parent.sync_again()
     assert_survives(kube, child)
+
+
+@pytest.mark.parametrize("generated", [True, False])
+def test_a_retained_child_whose_annotations_are_rolled_back_is_taken_back(lab, kube, generated):
+    mine, keep = {"app": "x"}, {"hookbroker.io/deletion-policy": "Retain"}
+    controller = lab.composite(generateSelector=generated)
+    parent = controller.parent(selector={"matchLabels": mine}, children=[CONFIG_MAP("a", labels=mine)])
+    child = kube.wait_for(CONFIG_MAP, "a")
+    parent.edit(children=[CONFIG_MAP("a", labels=mine, annotations=keep)])
+    kube.wait_for(CONFIG_MAP, "a", lambda obj: "deletion-policy" in marks(obj))
+
+    # As `kubectl rollout undo` does to a Deployment.
+    undo = {"op": "replace", "path": "/metadata/annotations", "value": child["metadata"]["annotations"]}
+    kube.patch(CONFIG_MAP, "a", [undo])
+    kube.wait_for(CONFIG_MAP, "a", lambda obj: "retain" in marks(obj))
+    parent.delete()
+    parent.wait_gone()
+    assert "parent-uid" not in marks(assert_survives(kube, child))
+
+
+def test_an_object_with_only_a_copy_of_a_retained_childs_labels_is_not_taken_back(lab, kube):
+    parent = lab.decorator(spec_as_answer).parent()
+    metadata = {
+        "labels": {"hookbroker.io/parent-uid": parent.uid},
+        "annotations": {DECORATED_BY: parent.controller.name},
+    }
+    copy = kube.create(CONFIG_MAP("a", **metadata))
+    parent.edit(attachments=[CONFIG_MAP("a")])
+    parent.wait_error("is not this parent's")
+    assert kube.get(CONFIG_MAP, "a") == copy
