@@ -4,6 +4,7 @@ from functools import reduce
 from typing import Any
 
 from broker.model import names
+from broker.plan.manifests import last_applied
 from broker.plan.merge import counterparts, outside_of
 from broker.util.jsontext import Json, decode, dig, same, union, without, without_nulls
 
@@ -75,11 +76,10 @@ def _is_ours(entry: Json, manager: str, records: tuple[str, ...] = (names.LAST_A
 def written_by_a_broker(live: Json, manager: str) -> bool:
     """Whether Hookbroker or Metacontroller made or adopted the object, as far as it shows."""
     # The digest counts only where the entries were erased, since operators copy annotations to their own objects.
-    records = (names.LAST_APPLIED,) if _entries(live) else (names.LAST_APPLIED, names.APPLIED_DIGEST)
-    has_annotation = any(dig(live, "metadata", "annotations", record) is not None for record in records)
-    return has_annotation or any(
-        _is_ours(entry, name) for entry in _entries(live) for name in (manager, names.MARK_MANAGER)
-    )
+    if not _entries(live) and dig(live, "metadata", "annotations", names.APPLIED_DIGEST) is not None:
+        return True
+    ours = (entry for entry in _entries(live) for name in (manager, names.MARK_MANAGER) if _is_by_name(entry, name))
+    return any(ours) or last_applied(live) is not None
 
 
 def _our_entries(live: Json, manager: str, or_restored: bool) -> list[Json]:

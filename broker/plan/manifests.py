@@ -115,9 +115,12 @@ def with_live_values(record: Json, live: Json) -> Json:
 
 
 def last_applied(live: Json) -> Json | None:
-    """None when there is none, or none that can be read."""
+    """None when there is none, none that can be read, or only a copy, as a ReplicaSet has of its Deployment's."""
     try:
         recorded = decode(dig(live, "metadata", "annotations", names.LAST_APPLIED) or "null")
     except (ValueError, RecursionError):
         return None
-    return recorded if isinstance(recorded, dict) and isinstance(recorded.get("metadata"), dict) else None
+    if not (isinstance(recorded, dict) and isinstance(recorded.get("metadata"), dict)):
+        return None
+    is_its_own = all(dig(recorded, *path) in (None, dig(live, *path)) for path in (["kind"], ["metadata", "name"]))
+    return recorded if is_its_own else None

@@ -16,10 +16,12 @@ from tests.guarantees.helpers import (
     warnings_about,
 )
 from tests.kinds.test_map import OUTPUT, keep_all, mapper
+from tests.support.controller import Parent
 from tests.support.endpoints import ask, wait_ok
 from tests.support.groups import group, marks
 from tests.support.kinds import CONFIG_MAP, EVENT, LAST_APPLIED, PARENT, SECRET, WIDGET, Kind, owner_reference, owners
 from tests.support.process import free_address
+from tests.support.quiet import wait_seen
 from tests.support.waiting import eventually
 
 DECORATED_BY = "metacontroller.k8s.io/decorator-controller"
@@ -284,3 +286,29 @@ def test_an_object_with_only_a_copy_of_a_retained_childs_labels_is_not_taken_bac
     parent.edit(attachments=[CONFIG_MAP("a")])
     parent.wait_error("is not this parent's")
     assert kube.get(CONFIG_MAP, "a") == copy
+
+
+def nested_parent(lab, controller, **rule):
+    """A parent of that controller which is a child itself, and has the child `ours`."""
+    inner = PARENT("inner", labels=controller.parent_labels, spec={"children": [CONFIG_MAP("ours")]})
+    outer = lab.composite(children=[PARENT.rule("OnDelete", **rule)], applyStrategy="dynamic-apply")
+    outer.parent(children=[inner])
+    lab.kube.wait_for(CONFIG_MAP, "ours")
+    return Parent(lab.kube, lab.kube.get(PARENT, "inner"), controller)
+
+
+def made_by_another_operator(parent, **metadata):
+    reference = owner_reference(parent.get(), controller=True)
+    return parent.kube.create(CONFIG_MAP("theirs", ownerReferences=[reference], **metadata))
+
+
+def assert_stays_owned(lab, parent, theirs):
+    wait_seen(lab, theirs)
+    parent.sync_again()
+    assert owners(assert_survives(lab.kube, theirs)) == [parent.uid]
+
+
+def test_another_operators_object_is_not_released_for_a_record_that_it_copied_from_the_parent(lab):
+    parent = nested_parent(lab, lab.composite())
+    theirs = made_by_another_operator(parent, annotations=parent.get()["metadata"]["annotations"])
+    assert_stays_owned(lab, parent, theirs)
