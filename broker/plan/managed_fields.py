@@ -78,8 +78,11 @@ def written_by_a_broker(live: Json, manager: str) -> bool:
     # The digest counts only where the entries were erased, since operators copy annotations to their own objects.
     if not _entries(live) and dig(live, "metadata", "annotations", names.APPLIED_DIGEST) is not None:
         return True
-    ours = (entry for entry in _entries(live) for name in (manager, names.MARK_MANAGER) if _is_by_name(entry, name))
-    return any(ours) or last_applied(live) is not None
+    ours = [entry for entry in _entries(live) for name in (manager, names.MARK_MANAGER) if _is_by_name(entry, name)]
+    # Only the tie to a parent counts, since the same managers decorate objects that are nobody's children.
+    ties = (["f:ownerReferences"], ["f:labels", f"f:{names.PARENT_UID}"])
+    has_tied = any(dig(entry, "fieldsV1", "f:metadata", *tie) is not None for entry in ours for tie in ties)
+    return has_tied or last_applied(live) is not None
 
 
 def _our_entries(live: Json, manager: str, or_restored: bool) -> list[Json]:

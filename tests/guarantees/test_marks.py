@@ -312,3 +312,11 @@ def test_another_operators_object_is_not_released_for_a_record_that_it_copied_fr
     parent = nested_parent(lab, lab.composite())
     theirs = made_by_another_operator(parent, annotations=parent.get()["metadata"]["annotations"])
     assert_stays_owned(lab, parent, theirs)
+
+
+def test_another_operators_object_is_not_released_because_a_decorator_has_written_to_it(lab, kube):
+    parent = lab.composite().parent()
+    decorator = lab.decorator({"labels": {"seen": "yes"}}, parent=CONFIG_MAP, attachments=[])
+    made_by_another_operator(parent, labels=decorator.parent_labels)
+    theirs = kube.wait_for(CONFIG_MAP, "theirs", lambda obj: obj["metadata"]["labels"]["seen"])
+    assert_stays_owned(lab, parent, theirs)
