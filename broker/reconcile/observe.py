@@ -197,7 +197,7 @@ class _Observer:
             # After a dry run of an adoption, the table's index does not have the object yet.
             adopted = (stored for stored in lookup.fetched.written.values() if table.has(stored))
             for stored in map(lookup.fetched.latest, [*table.claimed_by(ownership.token or ""), *adopted]):
-                is_tracked = names.PARENT_UID in stored.labels
+                is_tracked = stored.labels.get(names.PARENT_UID) == self._parent.uid  # not a copy of the parent's own
                 # With no other mark, an owned object of a kind that only groups declare is another controller's.
                 is_marked = is_plain or is_tracked or (stored.group and is_declared)
                 is_ours = is_marked and ownership.owns(resource, stored) and ownership.is_of_this_part(stored)

@@ -320,3 +320,11 @@ def test_another_operators_object_is_not_released_because_a_decorator_has_writte
     made_by_another_operator(parent, labels=decorator.parent_labels)
     theirs = kube.wait_for(CONFIG_MAP, "theirs", lambda obj: obj["metadata"]["labels"]["seen"])
     assert_stays_owned(lab, parent, theirs)
+
+
+def test_a_label_that_another_operator_copies_from_a_tracked_parent_does_not_stop_its_syncs(lab, kube):
+    parent = nested_parent(lab, lab.composite(), deletionPolicy="Retain")
+    theirs = made_by_another_operator(parent, labels=parent.get()["metadata"]["labels"])
+    assert_stays_owned(lab, parent, theirs)
+    parent.edit(children=[])
+    kube.wait_gone(CONFIG_MAP, "ours")
