@@ -90,6 +90,11 @@ class Ownership(msgspec.Struct, frozen=True):
         """Whether even its owned children say which controller they are from. A composite's do not."""
         return bool(self.annotations or self.mark_annotations)
 
+    @property
+    def parent_has_its_marks(self) -> bool:
+        """Whether the parent is from the same controller, so that a copy of its annotations names that too."""
+        return (self.annotations | self.mark_annotations).items() <= self.parent.annotations.items()
+
     def wrote(self, stored: Stored) -> bool:
         return written_by_a_broker(stored.decoded(), self.manager)
 

@@ -212,7 +212,7 @@ class _Observer:
         """An owner reference names the parent, which other controllers and operators may serve too."""
         ownership = self._ownership
         if ownership.names_controller:
-            return True
+            return not ownership.parent_has_its_marks or ownership.wrote(owned)
         if self._phase in (Phase.IDLE, Phase.CLEANING) and not self._definition.parents[self._resource.ref].selects(
             self._parent
         ):

@@ -328,3 +328,19 @@ def test_a_label_that_another_operator_copies_from_a_tracked_parent_does_not_sto
     assert_stays_owned(lab, parent, theirs)
     parent.edit(children=[])
     kube.wait_gone(CONFIG_MAP, "ours")
+
+
+def test_a_decorator_of_its_own_attachment_prunes_no_object_that_only_copied_its_annotation(lab, kube):
+    def sync(call):
+        is_attachment = call.parent["metadata"]["name"] == "inner"
+        return {"attachments": call.spec["children"] if is_attachment else [inner]}
+
+    controller = lab.decorator(sync, attachments=[PARENT.rule("OnDelete"), CONFIG_MAP.rule("InPlace")])
+    inner = PARENT("inner", labels=controller.parent_labels, spec={"children": [CONFIG_MAP("ours")]})
+    controller.parent()
+    kube.wait_for(CONFIG_MAP, "ours")
+    parent = Parent(kube, kube.get(PARENT, "inner"), controller)
+    theirs = made_by_another_operator(parent, annotations=parent.get()["metadata"]["annotations"])
+    assert_stays_owned(lab, parent, theirs)
+    parent.edit(children=[])
+    kube.wait_gone(CONFIG_MAP, "ours")
