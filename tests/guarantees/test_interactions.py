@@ -1,5 +1,7 @@
 """Where features meet: shared parents, holders of retained children, retired versions and late edits."""
 
+from contextlib import suppress
+
 import pytest
 
 from tests.guarantees.helpers import (
@@ -34,6 +36,7 @@ from tests.support.kinds import (
     owners,
     workload_spec,
 )
+from tests.support.kube import ApiError
 from tests.support.lab import SELECTED_BY
 from tests.support.waiting import eventually
 
@@ -538,8 +541,10 @@ def test_a_marker_that_goes_while_its_parent_is_being_finalized_is_made_again(la
 
     parent.delete(propagation)
     parent.wait_call(hook="finalize")
-    if propagation == "Background":
-        kube.delete(REVISION, name)
+    parent.wait_for(lambda obj: "foregroundDeletion" not in obj["metadata"]["finalizers"])
+    # A foreground deletion has taken the marker by now, unless the garbage collector had not seen it yet.
+    with suppress(ApiError):
+        kube.request("DELETE", kube.path(REVISION, name), {"preconditions": {"uid": marker["metadata"]["uid"]}})
     kube.wait_for(REVISION, name, lambda obj: obj["metadata"]["uid"] != marker["metadata"]["uid"])
     orphan_and_finalize_unseen(lab, parent)
 
