@@ -1,5 +1,6 @@
 """Reading `managedFields`: what a manager applied, and who holds a field."""
 
+from collections.abc import Container
 from functools import reduce
 from typing import Any
 
@@ -145,6 +146,13 @@ def _without_removed(asked: Any, last: Any, live: Any, fields: Json | None) -> A
         left = _without_removed(item, before, _member(live, key), fields[key]) if key else item
         items += [] if left is None else [left]
     return items
+
+
+def labels_held_only_by(live: Json, managers: Container[str]) -> set[str]:
+    ours = [entry for entry in _entries(live) if entry.get("manager") in managers]
+    others = [entry for entry in _entries(live) if entry not in ours]
+    held, shared = (set(dig(_held_by(live, entries), "metadata", "labels") or ()) for entries in (ours, others))
+    return held - shared
 
 
 def fields_of_others(live: Json, manager: str) -> Json:

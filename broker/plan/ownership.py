@@ -12,9 +12,9 @@ from broker.model import names
 from broker.model.actions import Action, Verb, edit_metadata
 from broker.model.keys import HOME, Resource
 from broker.model.stored import Stored
-from broker.plan.managed_fields import written_by_a_broker
+from broker.plan.managed_fields import labels_held_only_by, written_by_a_broker
 from broker.plan.manifests import with_metadata
-from broker.util.jsontext import Json, go_json
+from broker.util.jsontext import Json, go_json, without
 
 _MARKS_OF_OTHER_KINDS = (names.DECORATOR, names.MAP_CONTROLLER)
 
@@ -130,7 +130,15 @@ class Ownership(msgspec.Struct, frozen=True):
     def adopts_by_selector(self, stored: Stored) -> bool:
         """For an object that matches the selector."""
         is_marked = any(key in stored.annotations for key in (names.TRACKED_BY, *_MARKS_OF_OTHER_KINDS))
-        return self.may_adopt(stored) and not is_marked and names.PARENT_UID not in stored.labels
+        is_orphan = self.may_adopt(stored) and not is_marked and names.PARENT_UID not in stored.labels
+        return is_orphan and not self._is_selected_by_a_patch(stored)
+
+    def _is_selected_by_a_patch(self, stored: Stored) -> bool:
+        """Whether it matches only by labels from this controller's patches. A restored parent's have its former UID."""
+        managers = [self.controller.patch_manager(uid) for uid in self.controller.patching_parents(stored.patchers)]
+        if not (managers and self.selector and stored.body):
+            return False
+        return not self.selector.matches(without(stored.labels, *labels_held_only_by(stored.decoded(), managers)))
 
     def takes_over(self, resource: Resource, rule: ChildRule, stored: Stored) -> bool:
         """For an object that has a desired name and is not ours."""

@@ -6,6 +6,7 @@ from tests.guarantees.helpers import (
     assert_survives,
     let_broker_work,
     reconfigure,
+    spec_as_answer,
 )
 from tests.support.kinds import (
     CONFIG_MAP,
@@ -104,3 +105,18 @@ def test_the_owner_of_a_child_that_finalize_retains_is_kept(lab, kube, method, h
     let_broker_work(lab)
 
     assert_survives(kube, child)
+
+
+def test_a_label_from_the_parents_own_patch_does_not_get_its_target_adopted(lab, kube):
+    target, labels = kube.create(CONFIG_MAP("theirs")), {"app": "shop"}
+    controller = lab.composite(spec_as_answer, generateSelector=False, patchResources=[CONFIG_MAP.rule()])
+    parent = controller.parent(selector={"matchLabels": labels}, patches=[CONFIG_MAP("theirs", labels=labels)])
+    kube.wait_for(CONFIG_MAP, "theirs", lambda obj: obj["metadata"]["labels"] == labels)
+    parent.sync_again()
+    assert owners(assert_survives(kube, target)) == []
+
+    parent.edit(patches=[])
+
+    kube.wait_for(CONFIG_MAP, "theirs", lambda obj: not obj["metadata"].get("labels"))
+    parent.sync_again()
+    assert owners(assert_survives(kube, target)) == []
