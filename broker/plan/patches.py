@@ -53,7 +53,7 @@ def read_patches(
 
 
 def refuse_patches_on_children(patches: Iterable[Patch], children: Collection[Key]) -> None:
-    """The two would overwrite each other without end."""
+    """The two would overwrite each other without end, and a child that is only patched would be pruned."""
     for patch in patches:
         if patch.key in children:
             title = patch.resource.describe(*patch.key[1:])

@@ -88,7 +88,7 @@ async def _compare(
         refuse_too_many(observed, len(own.patches))
         rules, namespace = observed.definition.patches, observed.parent.namespace
         patches = await offload(size, read_patches, own.patches, rules, observed.kinds, namespace)
-        refuse_patches_on_children(patches, {child.key for child in children})
+        refuse_patches_on_children(patches, {child.key for child in children} | _prunable(observed))
     for group, desired in read:
         groups[group.name] = group
         group.children = [] if own and own.keeps_only else await comparison.children(desired)
@@ -303,6 +303,12 @@ class Comparison:
             if not error.refused:
                 raise
             return None
+
+
+def _prunable(observed: Observed) -> set[Key]:
+    """The children that a living parent loses if no response lists them."""
+    living = {key for key, (_, stored) in observed.children.items() if not stored.deleting}
+    return set() if observed.parent.deleting else living - observed.retained
 
 
 def _unshown(observed: Observed, groups: Mapping[str, Group]) -> str:

@@ -120,3 +120,33 @@ def test_a_label_from_the_parents_own_patch_does_not_get_its_target_adopted(lab,
     kube.wait_for(CONFIG_MAP, "theirs", lambda obj: not obj["metadata"].get("labels"))
     parent.sync_again()
     assert owners(assert_survives(kube, target)) == []
+
+
+@pytest.mark.parametrize("origin", ["adopted", "created"])
+def test_a_child_that_the_response_only_patches_is_not_pruned(lab, kube, origin):
+    labels = {"app": "shop"}
+    manifest, patches = CONFIG_MAP("a", labels=labels), [CONFIG_MAP("a", data={"v": "1"})]
+    controller = lab.composite(spec_as_answer, generateSelector=False, patchResources=[CONFIG_MAP.rule()])
+    if origin == "adopted":
+        target = kube.create(manifest)
+        parent = controller.parent(selector={"matchLabels": labels}, patches=patches)
+    else:
+        parent = controller.parent(selector={"matchLabels": labels}, children=[manifest])
+        target = kube.wait_for(CONFIG_MAP, "a")
+        parent.edit(children=[], patches=patches)
+    parent.sync_again()
+    assert_survives(kube, target)
+    parent.wait_error("patches[0]", "a child of this parent")
+
+    parent.edit(patches=[])
+    kube.wait_gone(CONFIG_MAP, "a")
+
+
+def test_a_retained_child_can_become_a_patch_target(lab, kube):
+    rules = {"children": [CONFIG_MAP.rule(deletionPolicy="Retain")], "patchResources": [CONFIG_MAP.rule()]}
+    parent = lab.composite(spec_as_answer, **rules).parent(children=[CONFIG_MAP("a")])
+    kube.wait_for(CONFIG_MAP, "a")
+    parent.edit(children=[], patches=[CONFIG_MAP("a", data={"v": "1"})])
+    kube.wait_for(
+        CONFIG_MAP, "a", lambda obj: obj["data"] and "hookbroker.io/parent-uid" not in obj["metadata"]["labels"]
+    )
