@@ -42,12 +42,13 @@ ADMISSION_SECRET = "hookbroker-admission"
 
 DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")  # as a namespace's name must be
 
+_HOOK_FINALIZER = re.compile(re.escape(HOOK_FINALIZERS) + "[a-z]+controller-")
 _LEDGER = re.compile(re.escape(OURS) + rf"[0-9a-f]{{12}}(\.[-a-z0-9]+|{RUNS_SUFFIX})?")
 
 
 def is_parent_finalizer(finalizer: str) -> bool:
     """Whether it is the hook finalizer or the cleanup finalizer of any controller."""
-    return finalizer.startswith(HOOK_FINALIZERS) or bool(_LEDGER.fullmatch(finalizer))
+    return bool(_HOOK_FINALIZER.match(finalizer) or _LEDGER.fullmatch(finalizer))
 
 
 def is_stored_record(annotation: str) -> bool:

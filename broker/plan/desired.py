@@ -17,8 +17,8 @@ from broker.model.table import Watched
 from broker.plan.manifests import (
     fold_string_data,
     with_metadata,
-    without_finalizers,
     without_ours,
+    without_parent_finalizers,
     without_parent_records,
 )
 from broker.plan.ownership import Marks, Ownership
@@ -135,12 +135,11 @@ class DesiredChild(msgspec.Struct, eq=False, kw_only=True):
     def manifest(self, applied_finalizers: Collection[str] = ()) -> Json:
         """The child as it is recorded: with its namespace and what identifies it as ours, and without marks.
 
-        A broker's finalizer that the hook copies from the parent is left out, since nobody would take it off the child.
+        A broker's finalizer is left out, since nobody takes a copy off, and a child that is a parent gets its own.
         """
         ownership = self.ownership
         manifest = without_parent_records(without_ours(decode_object(self.raw, self.place), ownership.parent.uid))
-        ours = filter(names.is_parent_finalizer, ownership.parent.finalizers)
-        manifest = without_finalizers(manifest, [name for name in ours if name not in applied_finalizers])
+        manifest = without_parent_finalizers(manifest, applied_finalizers)
         metadata = manifest["metadata"]
         additions: Json = {"namespace": self.key.namespace}
         if ownership.labels:

@@ -54,11 +54,12 @@ def without_parent_records(manifest: Json) -> Json:
     return with_metadata(manifest, annotations=without(annotations, *records)) if records else manifest
 
 
-def without_finalizers(manifest: Json, unwanted: Collection[str]) -> Json:
+def without_parent_finalizers(manifest: Json, kept: Collection[str]) -> Json:
     finalizers = dig(manifest, "metadata", "finalizers")
-    if not (unwanted and isinstance(finalizers, list)):
+    if not (finalizers and isinstance(finalizers, list)):
         return manifest
-    return with_metadata(manifest, finalizers=[name for name in finalizers if name not in unwanted])
+    left = [name for name in finalizers if name in kept or not names.is_parent_finalizer(str(name))]
+    return with_metadata(manifest, finalizers=left)
 
 
 def unreserved(labels_or_annotations: Json | None) -> Json:

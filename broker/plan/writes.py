@@ -68,10 +68,13 @@ class ChildWrites:
         return bool(self.desired.token) or self.desired.rule.method_in(self.desired.group) != "InPlace"
 
     def _finalizers_to_keep(self) -> list[str]:
-        """Earlier releases applied copied finalizers. To leave them out now is no reason to replace the child."""
-        applied = (last_applied(self.current) or self._applied) if self._is_replaced else None
-        finalizers = dig(applied, "metadata", "finalizers")
-        return finalizers if isinstance(finalizers, list) else []
+        """Earlier releases applied copied finalizers. To leave them out now is no reason to replace the child.
+
+        An update takes off only the parent's, since any other may be an echo of one that the child needs.
+        """
+        finalizers = dig(last_applied(self.current) or self._applied, "metadata", "finalizers")
+        copied = () if self._is_replaced else self.desired.ownership.parent.finalizers
+        return [name for name in finalizers if name not in copied] if isinstance(finalizers, list) else []
 
     @cached_property
     def current(self) -> Json:

@@ -248,6 +248,17 @@ def test_a_finalizer_that_an_earlier_release_copied_recreates_nothing_and_goes_i
     assert assert_survives(kube, copy)["metadata"].get("finalizers") == (copied if method == "Recreate" else None)
 
 
+def test_a_copy_of_another_controllers_parent_does_not_get_its_finalizer(lab, kube):
+    source = lab.decorator({}, parent=WIDGET, attachments=[], finalize={"finalized": True}).parent("source")
+    copied = source.wait_for(lambda obj: obj["metadata"]["finalizers"])["metadata"]["finalizers"]
+    own = ["metacontroller.io/the-hooks-own"]
+    parent = lab.composite().parent(children=[CONFIG_MAP("a", finalizers=copied), CONFIG_MAP("b", finalizers=own)])
+    kube.wait_for(CONFIG_MAP, "a")
+    assert kube.wait_for(CONFIG_MAP, "b")["metadata"]["finalizers"] == own
+    parent.edit(children=[])
+    kube.wait_gone(CONFIG_MAP, "a")
+
+
 def test_a_child_that_two_declared_api_groups_serve_is_not_pruned_under_the_other(lab, kube):
     rules = [EVENT.rule("InPlace"), Kind("events.k8s.io/v1", "Event", "events").rule("InPlace")]
     about = {"kind": "Thing", "namespace": lab.name, "name": "thing"}
