@@ -1,7 +1,7 @@
 """Each desired patch beside its target."""
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from broker.definition.selections import Interest, Selection
 from broker.model.actions import Action
@@ -49,7 +49,12 @@ class PatchComparison:
                     baseline = None if write else Baseline(digest, digest, target)  # a write may succeed only in part
                 kept[patch.key] = baseline
         self._state.patches = {key: baseline for key, baseline in kept.items() if baseline}
-        return frozenset(kept), writes
+        return self._under_every_name(kept), writes
+
+    def _under_every_name(self, targets: Collection[Key]) -> frozenset[Key]:
+        """Two API groups may serve one object, and a withdrawal through either removes its patch."""
+        uids = {target.uid for key in targets if (target := current_object(self._reader, key))}
+        return frozenset(targets).union(key for key, (_, live) in self._observed.patched.items() if live.uid in uids)
 
     def _former_patchers(self, ref: ResourceRef, target: Stored) -> list[str]:
         """The field managers of this controller's parents that are gone."""

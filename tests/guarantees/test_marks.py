@@ -269,6 +269,19 @@ def test_a_child_that_two_declared_api_groups_serve_is_not_pruned_under_the_othe
     assert_survives(kube, child)
 
 
+def test_a_patch_on_an_object_that_two_declared_api_groups_serve_is_not_withdrawn_under_the_other(lab, kube):
+    alias = Kind("events.k8s.io/v1", "Event", "events")
+    kube.create(EVENT("note", involvedObject={"kind": "Thing", "namespace": lab.name, "name": "thing"}))
+    controller = lab.composite(spec_as_answer, patchResources=[EVENT.rule(), alias.rule()])
+    parent = controller.parent(patches=[EVENT("note", labels={"seen": "yes"})])
+    kube.wait_for(EVENT, "note", lambda obj: obj["metadata"]["labels"])
+    parent.sync_again()
+    parent.sync_again()
+    assert lab.audit.writes(EVENT) == [("update", "note")]
+    parent.edit(patches=[])
+    kube.wait_for(EVENT, "note", lambda obj: not obj["metadata"].get("labels"))
+
+
 @pytest.mark.parametrize("generated", [True, False])
 def test_a_retained_child_whose_annotations_are_rolled_back_is_taken_back(lab, kube, generated):
     mine, keep = {"app": "x"}, {"hookbroker.io/deletion-policy": "Retain"}
