@@ -132,7 +132,7 @@ class Map:
     def part_for(self, stored: Stored, *, as_child: bool) -> str | None:
         if as_child:
             return stored.labels.get(names.MAP_KEY)
-        return None if self._is_output(stored) else stored.uid
+        return None if self._is_output(stored, is_mapped=True) else stored.uid
 
     def find_inputs(self, observed: Observed, lookup: Lookup, state: ParentState) -> Inputs:
         try:
@@ -220,7 +220,7 @@ class Map:
         for table, selection in selected:
             if stored := table.with_uid(observed.part):
                 state.has_seen_input = True
-            if stored and selection.matches(stored) and not self._is_output(stored):
+            if stored and selection.matches(stored) and not self._is_output(stored, is_mapped=bool(observed.children)):
                 resource, inputs = (
                     table.resource,
                     Inputs(stored, table.resource.describe(stored.namespace, stored.name)),
@@ -253,7 +253,12 @@ class Map:
                             counts[side, plural, name] += 1
         return counts
 
-    def _is_output(self, stored: Stored) -> bool:
-        """A retained output stays one after it is released."""
+    def _is_output(self, stored: Stored, *, is_mapped: bool = False) -> bool:
+        """A retained output stays one after it is released.
+
+        A copy of an output's annotations, as on a ReplicaSet, starts no loop. It must not cost an input its outputs.
+        """
+        if is_mapped and names.MAP_KEY not in stored.labels:
+            return False
         is_marked = stored.annotations.get(names.MAP_CONTROLLER) == self.definition.id.name
         return is_marked or tracking_controller(stored) == str(self.definition.id)

@@ -368,3 +368,21 @@ def test_a_decorator_of_its_own_attachment_prunes_no_object_that_only_copied_its
     assert_stays_owned(lab, parent, theirs)
     parent.edit(children=[])
     kube.wait_gone(CONFIG_MAP, "ours")
+
+
+def test_an_input_keeps_its_outputs_although_an_outputs_annotations_are_copied_to_it(lab, kube):
+    parent = mapper(lab).parent()
+    kube.create(WIDGET("a"))
+    output = kube.wait_for(OUTPUT, "a")
+
+    # As a Deployment that a map adopts does to its ReplicaSets.
+    copied = {"hookbroker.io/map-controller": parent.controller.name}
+    kube.create(WIDGET("never-an-input", annotations=copied))
+    kube.patch(WIDGET, "a", {"metadata": {"annotations": copied}, "spec": {"v": 2}})
+    parent.edit(anything=1)
+    kube.wait_for(OUTPUT, "a", lambda obj: obj["spec"]["v"] == 2)
+    assert_survives(kube, output)
+
+    kube.delete(WIDGET, "a")
+    kube.wait_gone(OUTPUT, "a")
+    assert kube.names(OUTPUT) == set()
