@@ -16,6 +16,7 @@ from broker.model.approval import GATE_SEAL, Approved  # noqa: TID251
 from broker.model.keys import Key, Resource, ResourceRef
 from broker.model.record import Wait
 from broker.plan.ownership import Ownership
+from broker.plan.retention import containers_of, is_container
 
 BRAKED = f"deleteLimit has stopped all deleting, until the controller's {names.RESYNC} annotation changes"
 WRITES_PENDING = "a write for this parent is still under way, or its reply was lost"
@@ -37,6 +38,7 @@ class Evidence(msgspec.Struct, frozen=True, kw_only=True):
     answered: bool = False  # the hooks were asked, or the parent is deleted and needs none any more
     silent: Mapping[ResourceRef, str] = {}  # by kind, a hook that may claim such objects and has not answered
     silent_groups: Collection[str] = ()
+    unanswered: Collection[Key] = ()  # the children that a silent hook may still ask for
     misread: Collection[str] = ()  # the names of objects in an answer whose kind was not recognised
     desired_patches: Collection[Key] | None = None  # None while the hook that sends them has not answered
     incomplete: str = ""  # why what was observed, and shown to the hooks, may not be all that exists
@@ -93,6 +95,12 @@ def _is_undesired(action: Action, evidence: Evidence) -> str | None:
         return f"the {hook} has not answered, and may ask for it"
     if action.name in evidence.misread:
         return "the answer has an object of this name, of a kind that is not known"
+    return None
+
+
+def _holds_nothing_desired(action: Action, evidence: Evidence) -> str | None:
+    if is_container(action.resource.ref) and containers_of([*evidence.desired, *evidence.unanswered], [action.key]):
+        return "that would delete a child which a hook asks for, or has not answered for"
     return None
 
 
@@ -185,7 +193,7 @@ def _configuration_is_unneeded(action: Action, evidence: Evidence) -> str | None
 Rule = Callable[[Action, Evidence], str | None]
 
 RULES: dict[str, tuple[Rule, ...]] = {
-    Verb.DELETE: (_is_ours, _is_undesired, _saw_everything, _is_unprotected),
+    Verb.DELETE: (_is_ours, _is_undesired, _holds_nothing_desired, _saw_everything, _is_unprotected),
     Verb.RECREATE: (_is_ours, _is_known_to_differ, _saw_everything, _is_unprotected),
     Verb.RELEASE: (_is_ours, _has_strayed_or_is_undesired, _saw_everything, _holders_are_marked),
     "unprotect": (_is_no_longer_retained, _saw_everything),

@@ -49,6 +49,7 @@ def from_responses(
         answered=bool(desired.groups),
         silent=claimants,
         silent_groups=silent,
+        unanswered=[key for key in observed.children if key.ref in claimants] if claimants else (),
         misread={child.name for child in uninstalled if not child.recognised},
         desired_patches=desired.patch_targets if own and desired.groups else None,
         incomplete=observed.incomplete or desired.unshown,

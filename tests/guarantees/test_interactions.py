@@ -564,3 +564,26 @@ def test_a_deselected_parent_keeps_only_the_patches_that_finalize_returns(lab, k
     parent.wait_for(lambda obj: len(obj["metadata"]["finalizers"]) == 1)
 
     assert ["ours" in kube.get(WIDGET, name)["spec"] for name in ("kept", "dropped")] == [True, False]
+
+
+@pytest.mark.parametrize("container_kind", [NAMESPACE, CRD], ids=["namespace", "crd"])
+def test_a_container_that_a_response_drops_stays_while_it_holds_a_desired_child(lab, kube, container_kind):
+    if container_kind is NAMESPACE:
+        kind, container = CONFIG_MAP, NAMESPACE(lab.unique_name())
+        wanted = kind("data", namespace=container["metadata"]["name"])
+    else:
+        kind = new_kind(lab)
+        container, wanted = kind.crd(), kind("data", namespace=lab.name)
+    name, place = container["metadata"]["name"], kube.within(wanted["metadata"]["namespace"])
+    rules = [each.rule("InPlace", scope="Cluster", optional=True) for each in (container_kind, kind)]
+    parent = lab.composite(children=rules).parent(children=[container, wanted])
+    parent.wait_call(lambda call: call["children"].get(kind.key))
+    child = place.get(kind, "data")
+
+    parent.edit(children=[wanted])
+    parent.settle()
+    assert not is_terminating(kube.get(container_kind, name))
+    assert_survives(place, child)
+
+    parent.edit(children=[])
+    eventually(lambda: not (left := kube.find(container_kind, name)) or is_terminating(left), "it to be deleted")
