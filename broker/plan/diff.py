@@ -17,7 +17,6 @@ from broker.model.actions import Action
 from broker.model.errors import ApiError
 from broker.model.stored import Stored, changed_annotations
 from broker.plan.desired import DesiredChild, read_heading
-from broker.plan.manifests import with_metadata
 from broker.plan.merge import differences, first_difference
 from broker.plan.writes import ChildWrites
 from broker.util.jsontext import Json, same
@@ -139,7 +138,7 @@ def _ask_the_server(writes: ChildWrites, recreating: bool) -> Generator[Action, 
 
     # Admission may add to a new object what an update would take out again.
     edited = differing(live, {}) & differing(writes.edited_later, {})
-    twin = _as_child(writes, (yield writes.create_twin()))
+    twin = writes.as_child((yield writes.create_twin()))
     if twin is None:
         return Diff.DIFFERS if edited & differing(writes.asked, live) else Diff.UNSURE
     suspects = differing(twin, live)
@@ -147,13 +146,9 @@ def _ask_the_server(writes: ChildWrites, recreating: bool) -> Generator[Action, 
     if suspects - (differing(twin, writes.asked) - respelt):
         return Diff.DIFFERS
     # What is left, admission has rewritten. It may do so at random, by the name, or otherwise than it once did.
-    if suspects and (second := _as_child(writes, (yield writes.create_twin()))):
+    if suspects and (second := writes.as_child((yield writes.create_twin()))):
         suspects -= differing(twin, second)
     return Diff.DIFFERS if suspects & edited else Diff.UNSURE if suspects else Diff.SAME
-
-
-def _as_child(writes: ChildWrites, twin: Json | None) -> Json | None:
-    return twin and with_metadata(writes.comparable(twin), name=writes.desired.key.name)
 
 
 def _are_quantities(*values: Any) -> bool:

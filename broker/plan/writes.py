@@ -72,7 +72,7 @@ class ChildWrites:
 
         An update takes off only the parent's, since any other may be an echo of one that the child needs.
         """
-        finalizers = dig(last_applied(self.current) or self._applied, "metadata", "finalizers")
+        finalizers = dig(self._last_applied or self._applied, "metadata", "finalizers")
         copied = () if self._is_replaced else self.desired.ownership.parent.finalizers
         return [name for name in finalizers if name not in copied] if isinstance(finalizers, list) else []
 
@@ -80,6 +80,10 @@ class ChildWrites:
     def current(self) -> Json:
         assert self.live
         return self.live.decoded()
+
+    @cached_property
+    def _last_applied(self) -> Json | None:
+        return last_applied(self.current)
 
     @cached_property
     def live_content(self) -> Json:
@@ -116,7 +120,7 @@ class ChildWrites:
             return None
         manifest = self._manifest
         if self._ignored and self.live:  # they are recorded as they were last written
-            manifest = self._with_ignored(without_ignored(manifest, self._ignored), last_applied(self.current) or {})
+            manifest = self._with_ignored(without_ignored(manifest, self._ignored), self._last_applied or {})
         text = go_json(as_recorded(manifest, self._empty_keys) if self.desired.resource.is_secret else manifest)
         beside = {
             **(self.live.annotations if self.live else {}),
@@ -142,7 +146,7 @@ class ChildWrites:
 
     @cached_property
     def _recorded(self) -> Json | None:
-        recorded = last_applied(self.current)
+        recorded = self._last_applied
         if recorded is None:
             return None
         recorded = with_metadata(recorded, namespace=self.desired.key.namespace)  # a restore may have changed it
@@ -218,7 +222,8 @@ class ChildWrites:
         if self._stored_digest is None:
             return False
         namespace = self._stored_digest.partition("/")[2]  # a restore may have changed it
-        return _hashes(self._stored_digest) != _hashes(self._digest_in(namespace or self.desired.key.namespace))
+        digest = self._stable_digest if namespace in ("", self.desired.key.namespace) else self._digest_in(namespace)
+        return _hashes(self._stored_digest) != _hashes(digest)
 
     @property
     def nulls_changed(self) -> bool:
@@ -273,9 +278,13 @@ class ChildWrites:
         """For a dry run: what the server would make of this child, were its name free."""
         return self.trial_create(f"{self.desired.key.name[:40].rstrip('.-')}-{uuid4().hex[:8]}")
 
+    def as_child(self, twin: Json | None) -> Json | None:
+        """The result of `create_twin`, as it can be compared with the live child."""
+        return twin and with_metadata(self.comparable(twin), name=self.desired.key.name)
+
     def sparing_admitted(self, twin: Json | None) -> "ChildWrites":
         """The writes that leave alone what differs from the answer only by admission's doing."""
-        new = with_metadata(self.comparable(twin), name=self.desired.key.name) if twin else self.asked
+        new = self.as_child(twin) or self.asked
         last = self.asked if self.answer_unchanged and not self.desired.resource.is_secret else self.last
         return self._sparing(without_removed(self.asked, last, self.current, self._manager), new, last)
 
@@ -339,7 +348,7 @@ class ChildWrites:
     def blank_recorded_values(self) -> Action | None:
         """For a Secret that is left alone otherwise. Metacontroller repeats its values in the annotation."""
         assert self.live
-        recorded = last_applied(self.current)
+        recorded = self._last_applied
         if recorded is None or same(recorded, blank := as_recorded(recorded, recorded_as_empty(recorded))):
             return None
         patch = {"annotations": {names.LAST_APPLIED: go_json(blank)}}
