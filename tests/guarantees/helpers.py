@@ -59,6 +59,13 @@ def wait_until_orphaned(parent):
     parent.wait_for(lambda obj: "orphan" not in obj["metadata"]["finalizers"])
 
 
+def orphan_while_no_broker_runs(lab, parent):
+    with no_broker(lab):
+        parent.delete("Orphan")
+        wait_until_orphaned(parent)
+    parent.wait_gone()
+
+
 def cleanup_finalizer(controller):
     return "hookbroker.io/" + hashlib.sha256(f"{controller.kind.kind}/{controller.name}".encode()).hexdigest()[:12]
 

@@ -34,6 +34,13 @@ def wait_replaced(kube, child):
     kube.wait_for(kube.kind_of(child), "app", lambda obj: uid(obj) != uid(child))
 
 
+def lift_policy(admission, controller, parent):
+    """Also has the controller forget what the server made of each response."""
+    admission.answer = allow
+    reconfigure(controller, resyncPeriodSeconds=3600)
+    parent.sync_again()
+
+
 def admit_updates_too(lab, kube, kind, admission):
     (name,) = (name for name in kube.names(WEBHOOKS) if name.startswith(lab.name))
     kube.patch(WEBHOOKS, name, [{"op": "add", "path": "/webhooks/0/rules/0/operations/-", "value": "UPDATE"}])
@@ -82,9 +89,7 @@ def test_a_child_is_not_recreated_for_a_field_that_admission_once_removed(lab, k
     parent = controller.parent(children=[asked("1")])
     child = settled_child(kube, parent)
 
-    admission.answer = allow
-    reconfigure(controller, resyncPeriodSeconds=3600)
-    parent.sync_again()
+    lift_policy(admission, controller, parent)
     assert_survives(kube, child)
 
     parent.edit(children=[asked("2")])
@@ -141,9 +146,7 @@ def test_a_secret_is_not_recreated_for_a_label_that_admission_once_rewrote(lab, 
     parent = controller.parent(children=[secret("1")])
     child = settled_child(kube, parent, SECRET)
 
-    admission.answer = allow
-    reconfigure(controller, resyncPeriodSeconds=3600)
-    parent.sync_again()
+    lift_policy(admission, controller, parent)
     assert_survives(kube, child)
 
     controller.sync.stop()  # so that the new value first meets a controller that remembers nothing
@@ -199,13 +202,6 @@ def test_a_switch_to_server_side_apply_leaves_a_value_that_admission_rewrote(lab
     parent.settle()
 
     assert assert_survives(kube, child)["spec"] == child["spec"]
-
-
-def lift_policy(admission, controller, parent):
-    """Also has the controller forget what the server made of each response."""
-    admission.answer = allow
-    reconfigure(controller, resyncPeriodSeconds=3600)
-    parent.sync_again()
 
 
 @under_each_strategy

@@ -8,6 +8,7 @@ from tests.guarantees.helpers import (
     assert_survives,
     cleanup_finalizer,
     no_broker,
+    orphan_while_no_broker_runs,
     reconfigure,
     wait_until_orphaned,
 )
@@ -65,10 +66,7 @@ def test_a_deleted_marker_is_made_again_in_the_brokers_namespace(lab, kube, flee
     lab.broker.restart()
     parent.sync_again()
     parent.sync_again()
-    with no_broker(lab):
-        parent.delete("Orphan")
-        wait_until_orphaned(parent)
-    parent.wait_gone()
+    orphan_while_no_broker_runs(lab, parent)
 
     assert_survives(fleet.kube, child)
 

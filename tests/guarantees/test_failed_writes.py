@@ -7,9 +7,9 @@ from tests.guarantees.helpers import (
     assert_survives,
     let_broker_work,
     no_broker,
+    orphan_while_no_broker_runs,
     reconfigure,
     spec_as_answer,
-    wait_until_orphaned,
 )
 from tests.guarantees.test_child_rule_interactions import KEEP
 from tests.guarantees.test_foreign_replies import writes
@@ -49,11 +49,7 @@ def test_a_marker_is_made_again_after_the_reply_to_its_delete_was_lost(lab, kube
     parent.edit(children=far)
     child = away.wait_for(CONFIG_MAP, "far")
 
-    with no_broker(lab):
-        parent.delete("Orphan")
-        wait_until_orphaned(parent)
-
-    parent.wait_gone()
+    orphan_while_no_broker_runs(lab, parent)
     assert_survives(away, child)
 
 

@@ -2,7 +2,12 @@
 
 import pytest
 
-from tests.guarantees.helpers import ANYWHERE, assert_survives, no_broker, spec_as_answer, wait_until_orphaned
+from tests.guarantees.helpers import (
+    ANYWHERE,
+    assert_survives,
+    orphan_while_no_broker_runs,
+    spec_as_answer,
+)
 from tests.support.kinds import CONFIG_MAP, REVISION
 from tests.support.waiting import eventually
 
@@ -20,11 +25,7 @@ def test_a_passing_refusal_of_the_marker_does_not_cost_an_orphaning_delete_its_c
         parent.wait_event("ControllerRevision")
     child = away.wait_for(CONFIG_MAP, "far")
 
-    with no_broker(lab):
-        parent.delete("Orphan")
-        wait_until_orphaned(parent)
-
-    parent.wait_gone()
+    orphan_while_no_broker_runs(lab, parent)
     assert_survives(away, child)
 
 

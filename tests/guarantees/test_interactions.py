@@ -12,6 +12,7 @@ from tests.guarantees.helpers import (
     let_broker_work,
     new_kind,
     no_broker,
+    orphan_while_no_broker_runs,
     reconfigure,
     stop_serving_first_version,
     wait_until_broker_misses,
@@ -203,13 +204,6 @@ def test_an_orphaning_delete_keeps_tracked_children_although_the_marker_was_once
     orphan_while_no_broker_runs(lab, parent)
 
     assert_survives(away, child)
-
-
-def orphan_while_no_broker_runs(lab, parent):
-    with no_broker(lab):
-        parent.delete("Orphan")
-        wait_until_orphaned(parent)
-    parent.wait_gone()
 
 
 def test_a_deleted_marker_is_made_again_for_children_of_a_kind_that_was_taken_out(lab, kube, away):
