@@ -102,12 +102,16 @@ class Ownership(msgspec.Struct, frozen=True):
         """Whether an owner reference to the parent works there."""
         return resource.ref.cluster == HOME and self.parent.namespace in ("", namespace)
 
+    def tracks(self, stored: Stored) -> bool:
+        """For a child. An owned one may have another parent's label, copied from a parent that is tracked itself."""
+        return stored.labels.get(names.PARENT_UID) == self.parent.uid
+
     def owns(self, resource: Resource, stored: Stored) -> bool:
         if stored.owner == self.parent.uid and self.reaches(resource, stored.namespace):
             return self.is_of_our_kind(stored)
         # Anybody who can edit an object can mark it, so marks count only where we could have put them.
         in_scope = self.parent.namespace in ("", stored.namespace) or resource.ref.group_resource in self.outside
-        return in_scope and stored.labels.get(names.PARENT_UID) == self.parent.uid and self._names_us(resource, stored)
+        return in_scope and self.tracks(stored) and self._names_us(resource, stored)
 
     def would_have(self, resource: Resource, stored: Stored) -> bool:
         """Whether an observation made now would count it as a child, or adopt it."""

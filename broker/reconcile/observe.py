@@ -95,7 +95,7 @@ class _Observer:
         children, strays = self._children(child_tables, propagation)
         # A finalize hook may wait for any of its children to go, and declared groups go only after it is done.
         groups_wait = self._phase is Phase.FINALIZING and bool(self._definition.groups)
-        claims = nested_claims(children, self._lookup, awaits_all=groups_wait)
+        claims = nested_claims(self._ownership, children, self._lookup, awaits_all=groups_wait)
         if groups_wait:
             for key in kept_by_groups(children, claims, self._definition.groups):
                 del children[key]
@@ -133,9 +133,7 @@ class _Observer:
             stored_revisions=self._revisions(tables.revisions) if tables.revisions else (),
             restored_revisions=self._restored_revisions(tables.revisions, children) if tables.revisions else (),
             nested_claims=claims,
-            foreign_claims=claims_of_other_controllers(
-                self._parent, self._definition.cleanup_finalizer, children, self._lookup
-            ),
+            foreign_claims=claims_of_other_controllers(self._ownership, children, self._lookup),
             clusters=tables.clusters,
             used_clusters=used,
             writes_pending=self._reader.has_pending_writes(),
@@ -197,7 +195,7 @@ class _Observer:
             # After a dry run of an adoption, the table's index does not have the object yet.
             adopted = (stored for stored in lookup.fetched.written.values() if table.has(stored))
             for stored in map(lookup.fetched.latest, [*table.claimed_by(ownership.token or ""), *adopted]):
-                is_tracked = stored.labels.get(names.PARENT_UID) == self._parent.uid  # not a copy of the parent's own
+                is_tracked = ownership.tracks(stored)
                 # With no other mark, an owned object of a kind that only groups declare is another controller's.
                 is_marked = is_plain or is_tracked or (stored.group and is_declared)
                 is_ours = is_marked and ownership.owns(resource, stored) and ownership.is_of_this_part(stored)

@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from time import monotonic
 
-from broker.model import names
 from broker.model.keys import Key
 from broker.plan.groups import is_awaited
 from broker.plan.ledger import EMPTY, Ledger, OwedCluster, OwedKind
@@ -137,7 +136,7 @@ def _entries(observed: Observed, tracked: Collection[Key], patches: Collection[K
 
 def _tracked(observed: Observed) -> dict[Key, bool]:
     children = observed.children.items()
-    return {key: key in observed.retained for key, (_, stored) in children if names.PARENT_UID in stored.labels}
+    return {key: key in observed.retained for key, (_, stored) in children if observed.ownership.tracks(stored)}
 
 
 def _may_delete_tracked(observed: Observed, tracked: Mapping[Key, bool]) -> bool:

@@ -161,7 +161,7 @@ def plan_freeing_claims(observed: Observed) -> Plan:
 def uncollected(observed: Observed) -> list[Key]:
     """The children that the garbage collector would not remove, or must not."""
     children = observed.children.items()
-    return [key for key, (_, stored) in children if names.PARENT_UID in stored.labels or key in observed.retained]
+    return [key for key, (_, stored) in children if observed.ownership.tracks(stored) or key in observed.retained]
 
 
 def _newly_retained(observed: Observed, listed: Iterable[DesiredChild]) -> set[Key]:

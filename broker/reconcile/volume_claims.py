@@ -7,6 +7,7 @@ from broker.model.record import Wait
 from broker.model.stored import Stored
 from broker.model.table import Table, Why
 from broker.plan.children import LiveObjects
+from broker.plan.ownership import Ownership
 from broker.plan.volumes import claimants, may_mount, protected_volumes
 from broker.reconcile.lookup import Lookup
 from broker.util.jsontext import dig
@@ -40,16 +41,20 @@ def awaiting_consumer(children: LiveObjects, lookup: Lookup, waits: list[Wait]) 
     return frozenset(awaiting)
 
 
-def nested_claims(children: LiveObjects, lookup: Lookup, *, awaits_all: bool) -> list[tuple[Key, Stored]]:
+def nested_claims(
+    ownership: Ownership, children: LiveObjects, lookup: Lookup, *, awaits_all: bool
+) -> list[tuple[Key, Stored]]:
     """The claims in use that awaited children wait for in turn. Claims are watched only if a child may mount one."""
-    awaited = (child for _, child in children.values() if child.deleting and (awaits_all or _is_awaited(child)))
+    deleted = (child for _, child in children.values() if child.deleting)
+    awaited = (child for child in deleted if awaits_all or _is_awaited(ownership, child))
     return _claims_in_use({child.uid for child in awaited if _waits(child)}, children, lookup)
 
 
 def claims_of_other_controllers(
-    parent: Stored, own: str, children: LiveObjects, lookup: Lookup
+    ownership: Ownership, children: LiveObjects, lookup: Lookup
 ) -> list[tuple[Key, Stored]]:
-    """The claims in use that a deleted parent waits for under another cleanup finalizer than `own`, after all hooks."""
+    """The claims in use that a deleted parent waits for under another controller's cleanup finalizer, after all hooks."""
+    parent, own = ownership.parent, ownership.controller.cleanup_finalizer
     others = (
         [name for name in parent.finalizers if name != own and names.is_parent_finalizer(name)]
         if parent.deleting
@@ -58,7 +63,7 @@ def claims_of_other_controllers(
     if not others or any(name.startswith(names.HOOK_FINALIZERS) for name in others):
         return []
     claims = _claims_in_use({parent.uid}, children, lookup)
-    return [(key, claim) for key, claim in claims if key not in children and _is_awaited(claim)]
+    return [(key, claim) for key, claim in claims if key not in children and _is_awaited(ownership, claim)]
 
 
 def _claims_in_use(leaving: set[str], children: LiveObjects, lookup: Lookup) -> list[tuple[Key, Stored]]:
@@ -78,9 +83,9 @@ def _claims_in_use(leaving: set[str], children: LiveObjects, lookup: Lookup) -> 
     return [(key, claim) for key, claim in protected_volumes(claims) if leaving & claimants(claim)]
 
 
-def _is_awaited(child: Stored) -> bool:
+def _is_awaited(ownership: Ownership, child: Stored) -> bool:
     """Whether the clean-up waits for it to be gone. The others are the garbage collector's."""
-    return bool(child.group) or names.PARENT_UID in child.labels
+    return bool(child.group) or ownership.tracks(child)
 
 
 def _waits(stored: Stored) -> bool:

@@ -19,7 +19,18 @@ from tests.kinds.test_map import OUTPUT, keep_all, mapper
 from tests.support.controller import Parent
 from tests.support.endpoints import ask, wait_ok
 from tests.support.groups import group, marks
-from tests.support.kinds import CONFIG_MAP, EVENT, LAST_APPLIED, PARENT, SECRET, WIDGET, Kind, owner_reference, owners
+from tests.support.kinds import (
+    CONFIG_MAP,
+    EVENT,
+    LAST_APPLIED,
+    PARENT,
+    REVISION,
+    SECRET,
+    WIDGET,
+    Kind,
+    owner_reference,
+    owners,
+)
 from tests.support.process import free_address
 from tests.support.quiet import wait_seen
 from tests.support.waiting import eventually
@@ -386,3 +397,12 @@ def test_an_input_keeps_its_outputs_although_an_outputs_annotations_are_copied_t
     kube.delete(WIDGET, "a")
     kube.wait_gone(OUTPUT, "a")
     assert kube.names(OUTPUT) == set()
+
+
+def test_a_child_with_the_tracking_label_of_its_parent_is_not_taken_for_a_tracked_one(lab, kube):
+    parent = nested_parent(lab, lab.composite(), deletionPolicy="Retain")
+    labels = parent.get()["metadata"]["labels"] | {"controller-uid": parent.uid}
+    made_by_another_operator(parent, labels=labels)
+    kube.wait_gone(CONFIG_MAP, "theirs")
+    parent.sync_again()
+    assert lab.audit.writes(REVISION) == []
