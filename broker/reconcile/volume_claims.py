@@ -53,7 +53,7 @@ def nested_claims(
 def claims_of_other_controllers(
     ownership: Ownership, children: LiveObjects, lookup: Lookup
 ) -> list[tuple[Key, Stored]]:
-    """The claims in use that a deleted parent waits for under another controller's cleanup finalizer, after all hooks."""
+    """The claims in use that a deleted parent waits for under others' cleanup finalizers, after all hooks."""
     parent, own = ownership.parent, ownership.controller.cleanup_finalizer
     others = (
         [name for name in parent.finalizers if name != own and names.is_parent_finalizer(name)]

@@ -18,11 +18,12 @@ from tests.explore.kinds import (
     WIDGET,
 )
 from tests.faults.judge import SECRET_VALUE, encoded
-from tests.support.kinds import CONFIG_MAP, DEPLOYMENT, SECRET, workload_spec
+from tests.support.kinds import CONFIG_MAP, DEPLOYMENT, SECRET, owner_reference, workload_spec
 
 RUN = "explore.test/run"
 SWITCHES = ("hookbroker.io/paused", "hookbroker.io/resync")
 RETAINED_ALONE = "front"
+HOLDER, HELD = "holder", "held"
 FEATURES = {}
 
 
@@ -86,6 +87,10 @@ class Design:
 
     def of_kind(self, kind):
         return [child for child in self.children.values() if child["kind"] == kind.kind]
+
+    def observed(self, kind, name):
+        shown = self.request.get("children", self.request.get("attachments", {})).get(kind.key, {})
+        return next((child for child in shown.values() if child["metadata"]["name"] == name), None)
 
     def some(self, *values):
         """Which of them, and in what order, changes with the parent's version."""
@@ -328,6 +333,16 @@ def retain(design):
 def retain_one(design):
     if child := design.children.get(RETAINED_ALONE):
         child["metadata"]["annotations"] = {"hookbroker.io/deletion-policy": "Retain"}
+
+
+@feature(controllers=WHOLE, chance=0.2, editable=False)
+def holder(design):
+    """It owns a retained child, for which the hook asks once it knows the holder's UID."""
+    design.child(CONFIG_MAP, HOLDER, data={"version": design.version})
+    if HOLDER in design.children and (owner := design.observed(CONFIG_MAP, HOLDER)):
+        annotations = {"hookbroker.io/deletion-policy": "Retain"}
+        metadata = {"annotations": annotations, "ownerReferences": [owner_reference(owner)]}
+        design.child(CONFIG_MAP, HELD, **metadata, data={"version": design.version})
 
 
 @feature(chance=0, editable=False)

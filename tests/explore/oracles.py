@@ -14,7 +14,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from tests.explore.faults import OF_THE_BROKER
-from tests.explore.features import RETAINED_ALONE
+from tests.explore.features import HELD, HOLDER, RETAINED_ALONE
 from tests.explore.hooks import MUTATED, REFUSED_VERSION
 from tests.explore.kinds import CHILD_KINDS
 from tests.faults.judge import is_going, leaks_secret, reveals_secret
@@ -24,6 +24,7 @@ REWRITTEN = "mirror.test/"  # what admission puts before an image
 TARGET = ("ConfigMap", "target")
 PER_READY_CLUSTER = ("ConfigMap", "cluster-is-ready")
 _CHILD_KINDS = {kind.kind for kind in CHILD_KINDS}
+_RETAINED_BY = {RETAINED_ALONE: "retain-one", HOLDER: "holder", HELD: "holder"}
 _COMPARED_ANNOTATIONS = ("team", "hookbroker.io/group", "hookbroker.io/depends-on", "hookbroker.io/retain")
 
 
@@ -126,7 +127,7 @@ def _first_difference(ours, theirs, path=""):
 
 
 def _retains(features, key):
-    return key[0] == "ConfigMap" and ("retain" in features or ("retain-one" in features and key[1] == RETAINED_ALONE))
+    return key[0] == "ConfigMap" and bool({"retain", _RETAINED_BY.get(key[1])} & set(features))
 
 
 def _may_stay_released(run, key, obj_uid):

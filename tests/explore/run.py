@@ -218,7 +218,7 @@ class Run:
             oracles.report(self, 4, "it never settles", self.traffic.writes[-1])
         if not self.is_paused and "deselect" not in self.holds and not self.propagation:
             # A rule needs no hook, but a response does.
-            self.retaining |= self.features & ({"retain"} if self.holds else {"retain", "retain-one"})
+            self.retaining |= self.features & ({"retain"} if self.holds else {"retain", "retain-one", "holder"})
         oracles.judge_settled(self)
 
     @property
@@ -251,8 +251,9 @@ class Run:
             by_kubernetes = {"orphan", "foregroundDeletion"} & set(parent["metadata"].get("finalizers", ()))
             if by_kubernetes or not self.holds.keys() - {"deselect"}:
                 return "the parent is terminating"
+        living = set(map(uid, self.objects.values()))
         for child in self.children.values():
-            if is_going(child) or (owners(child) and not (parent and uid(parent) in owners(child))):
+            if is_going(child) or (owners(child) and living.isdisjoint(owners(child))):
                 return "garbage is not collected"
             if child["kind"] == "Deployment" and (
                 child["status"].get("observedGeneration") != child["metadata"]["generation"]

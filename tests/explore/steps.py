@@ -5,7 +5,7 @@ import secrets
 from dataclasses import dataclass
 
 from tests.explore import oracles
-from tests.explore.features import FEATURES, RUN, fit_together
+from tests.explore.features import FEATURES, HOLDER, RUN, fit_together
 from tests.explore.hooks import SELECTED
 from tests.explore.kinds import MIRRORED, SOURCE
 from tests.faults.judge import encoded
@@ -178,8 +178,9 @@ async def add_to_child(run, name):
         run.others_fields[uid(child)] = section, field, value
 
 
-@step(_children())
+@step(lambda draft: [name for name in _children()(draft) if name != HOLDER])
 async def delete_child(run, name):
+    """Not the holder, with which Kubernetes would delete a retained child."""
     if child := run.child(name):
         await run.remove(child)
 
@@ -277,6 +278,7 @@ async def _restore_while_paused(run):
     await run.settle()
     children = [child for child in run.children.values() if run.is_claimed(child)]
     saved = [await run.world.get(obj) for obj in (run.parent, *children)]
+    run.removed.update(map(uid, children))  # one may go with its holder
     for obj in (*children, run.parent):
         await run.remove(obj)
     for obj in saved:
