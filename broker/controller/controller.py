@@ -53,6 +53,7 @@ class Controller:
         self.definition = definition
         self.sent = sent  # as hooks get it
         self.run_state = RunState()
+        self._pending = services.pending_writes[definition.id]
         self.obstacle: Unknown | None = None  # no hook is called while there is one
         self.credentials_problem = ""
         self.syncing: set[WorkItem] = set()
@@ -213,6 +214,7 @@ class Controller:
         owner = record.controller, subject.parent.namespace
         reader = LiveReader(
             services=services,
+            pending=self._pending,
             watches=self.watches,
             access=self._access,
             queue=self.queue,
@@ -220,7 +222,15 @@ class Controller:
             record=record,
             owner=owner,
         )
-        writer = LiveWriter(services, self.run_state, self._brake, self.definition.user, work, owner)
+        writer = LiveWriter(
+            services=services,
+            pending=self._pending,
+            run_state=self.run_state,
+            brake=self._brake,
+            user=self.definition.user,
+            work=work,
+            owner=owner,
+        )
         try:
             with services.trace(record) as headers:
                 caller = LiveCaller(
@@ -250,7 +260,7 @@ class Controller:
         if parent.removed:
             record.finished = True
             if not self.run_state.retired:  # or the controller's next version needs them
-                services.pending_writes.forget(parent.stored.uid)
+                self._pending.forget(parent.stored.uid)
         else:
             if record.observed and not (record.problems or record.waits or record.conflicts):
                 self._brake.settle(work.subject)

@@ -1,4 +1,4 @@
-"""The writes whose outcome the stores may not show yet, by parent. They outlast an edit of the controller."""
+"""One controller's writes whose outcome the stores may not show yet, by parent. They outlast an edit of it."""
 
 from collections import Counter
 from collections.abc import Callable

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from time import monotonic
 
 from broker.controller.parent_index import WorkItem
+from broker.controller.pending_writes import PendingWrites
 from broker.controller.services import Services
 from broker.controller.watch_set import WatchSet
 from broker.definition.selections import Selection, nothing_of
@@ -25,6 +26,7 @@ class LiveReader:
         self,
         *,
         services: Services,
+        pending: PendingWrites,
         watches: WatchSet,
         access: AccountAccess | None,
         queue: WorkQueue[Subject],
@@ -33,6 +35,7 @@ class LiveReader:
         owner: Hashable,
     ) -> None:
         self._services = services
+        self._pending = pending
         self._watches = watches
         self._access = access
         self._queue = queue
@@ -46,7 +49,7 @@ class LiveReader:
         self._watches.follow_only(self._work, self._followed)
 
     async def catch_up(self) -> None:
-        pending, uid = self._services.pending_writes, self._work.state.uid
+        pending, uid = self._pending, self._work.state.uid
         for write in pending.to_reread(uid):
             ref = write.resource.ref
             # A cluster that is away is listed afresh when it is back, and so is a kind that is not served.
@@ -60,7 +63,7 @@ class LiveReader:
             pending.was_reread(uid, write)
 
     def has_pending_writes(self) -> bool:
-        return self._services.pending_writes.exist_for(self._work.state.uid)
+        return self._pending.exist_for(self._work.state.uid)
 
     async def locate(self, ref: ResourceRef) -> ResourceRef | Absence:
         async with self._requests(ref.cluster):

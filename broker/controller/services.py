@@ -1,5 +1,6 @@
 """What the controllers of one broker share."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
@@ -31,7 +32,7 @@ class Services:
     observers: list[Callable[[Parent, SyncRecord], None]] = field(default_factory=list)  # each is shown every sync
     # Entered around each sync, it gives the headers for its hook calls.
     trace: Callable[[SyncRecord], AbstractContextManager[Mapping[str, str]]] = lambda _: nullcontext({})
-    pending_writes: PendingWrites = field(default_factory=PendingWrites)
+    pending_writes: Mapping[ControllerName, PendingWrites] = field(default_factory=lambda: defaultdict(PendingWrites))
     # Makes a controller's webhooks, which call the given function when their state changes.
     webhooks: Callable[[ControllerName, Callable[[], None]], Webhooks] = lambda *_: Webhooks()
     loops: Loops = field(default_factory=Loops)

@@ -7,6 +7,7 @@ from functools import partial
 
 from broker.controller.delete_brake import DeleteBrake
 from broker.controller.parent_index import WorkItem
+from broker.controller.pending_writes import PendingWrites
 from broker.controller.services import Services
 from broker.kube import objects
 from broker.model.actions import Action, Verb
@@ -42,10 +43,19 @@ class RunState:
 
 class LiveWriter:
     def __init__(
-        self, services: Services, run_state: RunState, brake: DeleteBrake, user: str, work: WorkItem, owner: Hashable
+        self,
+        *,
+        services: Services,
+        pending: PendingWrites,
+        run_state: RunState,
+        brake: DeleteBrake,
+        user: str,
+        work: WorkItem,
+        owner: Hashable,
     ) -> None:
         self._owner = owner
         self._services = services
+        self._pending = pending
         self._run_state = run_state
         self._brake = brake
         self._user = user
@@ -92,7 +102,7 @@ class LiveWriter:
             return await self._write(write)
 
     async def _write(self, write: Approved) -> Stored | None:
-        action, pending, uid = write.action, self._services.pending_writes, self._parent.stored.uid
+        action, pending, uid = write.action, self._pending, self._parent.stored.uid
         cluster, user = self._services.cluster(action.resource.ref.cluster), self._user_for(action)
         if self._run_state.confirm and action.verb is Verb.FINALIZER and action.adds_finalizer:
             await self._run_state.confirm()
