@@ -43,7 +43,9 @@ def roll(children: list[Child], waiting: set[Child], revisions: list[Revision]) 
     if obstacle or (behind and not movable):
         rollout.condition = _condition("False", "RolloutWaiting", obstacle or "waiting for a group's dependencies")
     elif behind:
-        mover = movable[0]
+        # A healthy child waits for an unhealthy one that has moved, also when that differs again.
+        unhealthy = (child for child in movable if places[child] is newest and not _is_healthy(child))
+        mover = next(unhealthy, movable[0]) if _is_healthy(movable[0]) else movable[0]
         places[mover] = newest
         behind.remove(mover)
         rollout.condition = _condition("False", "RolloutProgressing", f"updating {_short(mover)}")
@@ -54,6 +56,12 @@ def roll(children: list[Child], waiting: set[Child], revisions: list[Revision]) 
         if revision is not newest and child.state is ChildState.MISSING and child not in waiting:
             rollout.restored += [] if revision.desired[claim].token else [revision.desired[claim]]
     return rollout
+
+
+def _is_healthy(child: Child) -> bool:
+    if child.live is None or child.state in _DOWN:
+        return False
+    return not failed_check(child.live.decoded(), child.desired.rule.status_checks)
 
 
 def _obstacle(child: Child) -> str | None:

@@ -13,6 +13,7 @@ STANDINGS = {
     "ready": ChildState.SETTLED,
     "unready": ChildState.SETTLED,
     "differs": ChildState.DIFFERS,
+    "broken": ChildState.DIFFERS,
     "missing": ChildState.MISSING,
     "terminating": ChildState.TERMINATING,
     "foreign": ChildState.FOREIGN,
@@ -20,7 +21,7 @@ STANDINGS = {
 
 
 def child(name, state):
-    status = {"conditions": [{"type": "Ready", "status": str(state != "unready")}]}
+    status = {"conditions": [{"type": "Ready", "status": str(state not in ("unready", "broken"))}]}
     live = None if state in ("missing", "foreign") else stored(PODS, name, status=status)
     return Child(wanted_pod(name, RULE), live, STANDINGS[state])
 
@@ -61,6 +62,7 @@ STEPS = {
     "a move cut short is finished": ("differs differs differs", "a", "bc", "a", "bc", "updating Pod a"),
     "one that is down anyway moves first": ("differs missing differs", "", "abc", "b", "ac", "updating Pod b"),
     "the newer claim wins": ("differs differs differs", "b", "abc", "ab", "bc", "updating Pod a"),
+    "a broken one that has moved goes first": ("differs differs broken", "c", "ab", "c", "ab", "updating Pod c"),
     "all differ on one revision": ("differs differs differs", "abc", "", "abc", "bc", "updating Pod a"),
     "and wait for each other": ("unready differs differs", "abc", "", "abc", "bc", "RolloutWaiting"),
     "the revisions were lost": ("differs differs differs", "", "", "abc", "bc", "updating Pod a"),

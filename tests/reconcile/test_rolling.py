@@ -4,6 +4,7 @@ from collections import defaultdict
 
 import pytest
 
+from tests.guarantees.helpers import assert_survives
 from tests.support.hook import Reply
 from tests.support.kinds import CLUSTER_PARENT, CONFIG_MAP, REVISION, WIDGET, condition, owner_reference, owners
 from tests.support.quiet import wait_seen
@@ -281,3 +282,21 @@ def test_a_rolling_controller_with_no_children_does_not_fight_another_over_revis
     kube.wait_for(WIDGET, "c")
     parent.sync_again()
     assert [verb for verb, *_ in lab.audit.writes(REVISION)] == ["create"]
+
+
+def test_a_rollout_waits_for_a_moved_child_that_somebody_has_edited(lab, kube):
+    parent = lab.composite(widgets, children=[rolling()]).parent(v="1", names="ab")
+    for name in "ab":
+        kube.wait_for(WIDGET, name)
+        make_ready(kube, name)
+    parent.settle()
+    healthy = kube.get(WIDGET, "a")
+    parent.edit(v="2", names="abc")
+    wait_rollout(parent, "RolloutWaiting", "waiting for child Widget c")
+    parent.settle()
+    assert_survives(kube, healthy)
+
+    kube.patch(WIDGET, "c", {"spec": {"v": "debug"}})
+    kube.wait_for(WIDGET, "c", lambda obj: obj["spec"]["v"] == "2")
+    parent.settle()
+    assert_survives(kube, healthy)
