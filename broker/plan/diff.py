@@ -8,7 +8,7 @@ import re
 from collections.abc import Generator
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec import Raw
 
@@ -18,11 +18,11 @@ from broker.model.errors import ApiError
 from broker.model.stored import Stored, changed_annotations
 from broker.plan.desired import DesiredChild, read_heading
 from broker.plan.merge import differences, first_difference
+from broker.plan.quantities import same_quantity
 from broker.plan.writes import ChildWrites
 from broker.util.jsontext import Json, same
 from broker.util.offload import LARGE
 
-_QUANTITY = re.compile(r"[-+]?[0-9.]+([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?")
 # The API server has no code for this, and words it in these ways.
 _IMMUTABLE = re.compile(
     r"\bimmutable\b|(may|can|must) ?not (be )?(change|update|modif)|updates to .{1,300} are forbidden", re.IGNORECASE
@@ -142,14 +142,10 @@ def _ask_the_server(writes: ChildWrites, recreating: bool) -> Generator[Action, 
     if twin is None:
         return Diff.DIFFERS if edited & differing(writes.asked, live) else Diff.UNSURE
     suspects = differing(twin, live)
-    respelt = {found.path for found in differences(writes.asked, twin, writes.asked) if _are_quantities(*found[1:])}
+    respelt = {found.path for found in differences(writes.asked, twin, writes.asked) if same_quantity(*found[1:])}
     if suspects - (differing(twin, writes.asked) - respelt):
         return Diff.DIFFERS
     # What is left, admission has rewritten. It may do so at random, by the name, or otherwise than it once did.
     if suspects and (second := writes.as_child((yield writes.create_twin()))):
         suspects -= differing(twin, second)
     return Diff.DIFFERS if suspects & edited else Diff.UNSURE if suspects else Diff.SAME
-
-
-def _are_quantities(*values: Any) -> bool:
-    return all(_QUANTITY.fullmatch(str(value)) for value in values)

@@ -1,6 +1,7 @@
 """A child as it is desired, as it was last applied, as it is live, and as the three merge."""
 
 from hashlib import sha256
+from typing import Any
 
 from broker.model import names
 from broker.model.stored import Stored
@@ -21,7 +22,7 @@ from broker.plan.manifests import (
     without_parent_records,
     without_values,
 )
-from broker.plan.merge import merge, merge_finalizers, outside_of, still_asked
+from broker.plan.merge import map_values, merge, merge_finalizers, outside_of, still_asked
 from broker.plan.restore import is_uid
 from broker.plan.unions import without_rivals
 from broker.util.cached import cached_property
@@ -204,6 +205,9 @@ class ChildForms:
     def maybe_edited(self, *, recreating: bool) -> Json:
         """The paths of an unchanged answer that an edit may have taken from our manager. Admission takes none."""
         asked = without_removed(self.asked, self.asked, self.current, self._manager) if recreating else self.asked
+        if recreating and self.desired.resource.ref.built_in:
+            theirs = fields_of_others(self.current, self._manager)
+            asked = map_values(_unless_filled_in, asked, self.live_content, theirs)
         paths: Json = outside_of(asked, self._still_ours(or_restored=recreating))
         return paths
 
@@ -227,6 +231,11 @@ class ChildForms:
         ignored = sha256(canonical(sorted(self._ignored))).hexdigest()[:8] if self._ignored else ""
         answer = without_nulls(with_metadata(self._answer, namespace=namespace))
         return sha256(canonical(answer)).hexdigest()[:16] + ignored + (f"/{namespace}" if namespace else "")
+
+
+def _unless_filled_in(asked: Any, live: Any, theirs: Any) -> Any:
+    """The server drops most zeros and falses before it notes who holds them, so only another's hold shows an edit."""
+    return None if asked == 0 and live and theirs is None else asked
 
 
 def _hashes(digest: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 from broker.model import names
 from broker.plan.manifests import last_applied
-from broker.plan.merge import counterparts, outside_of
+from broker.plan.merge import counterparts
 from broker.util.jsontext import Json, decode, dig, same, union, without, without_nulls
 
 
@@ -33,7 +33,7 @@ def applied_fields(live: Json, manager: str, subresource: str = "") -> Json | No
 
 
 def _without_members_of(others: list[Json], fields: Json) -> Json:
-    """A map that was applied empty reads as if it were held whole. It is not, if others hold members of it."""
+    """A map that was applied empty or has lost every member reads as held whole. It is not, if others hold members."""
     others = [other for other in others if other.keys() - {"."}]
     if not (others and fields):
         return {".": {}} if others else fields
@@ -47,7 +47,7 @@ def _extract(value: Any, fields: Json, with_keys: bool = False) -> Any:
     """`with_keys` gives list items their keys, also where the manager does not hold those."""
     held = {key: inner for key, inner in fields.items() if key != "."}
     if not held:
-        return {} if fields and isinstance(value, dict) else value
+        return type(value)() if fields and isinstance(value, dict | list) else value
     if isinstance(value, dict):
         return {key[2:]: _extract(value[key[2:]], inner, with_keys) for key, inner in held.items() if key[2:] in value}
     if not isinstance(value, list):
@@ -93,32 +93,19 @@ def _our_entries(live: Json, manager: str, or_restored: bool) -> list[Json]:
 
 def fields_still_ours(live: Json, manager: str, *, or_restored: bool) -> Json:
     """The part of the object that nobody has edited since we wrote it. Admission's changes take no field from us."""
-    ours = _our_entries(live, manager, or_restored)
-    # Once every field of a map is taken from us, our entry reads as if it held the whole map.
-    taken = _unshared(_fields_of([entry for entry in _entries(live) if entry not in ours]), _fields_of(ours))
-    still_ours: Json = without_nulls(outside_of(_held_by(live, ours), _held_by(live, [{"fieldsV1": taken}])))
+    still_ours: Json = without_nulls(_held_by(live, _our_entries(live, manager, or_restored)))
     return still_ours
 
 
-def _unshared(theirs: Json, ours: Json) -> Json:
-    """Whoever applies the value that a field has already holds it with us, and has edited nothing."""
-    unshared = {}
-    for key, inner in theirs.items():
-        rest = _unshared(inner, ours.get(key) or {})
-        if key not in ours or rest.keys() - {"."} or (ours[key] and not inner):
-            unshared[key] = rest
-    return unshared
-
-
-def _fields_of(entries: list[Json]) -> Json:
-    return reduce(union, (entry.get("fieldsV1") or {} for entry in entries), Json())
+def _fields_of(live: Json, entries: list[Json]) -> Json:
+    fields = reduce(union, (entry.get("fieldsV1") or {} for entry in entries), Json())
+    others = [entry.get("fieldsV1") or {} for entry in _entries(live) if entry not in entries]
+    return fields and _without_members_of(others, fields)
 
 
 def without_removed(asked: Json, last: Json, live: Json, manager: str) -> Json:
     """`asked` less what admission took out of `last`. Our entry still lists that, but not what an edit took out."""
-    ours = _our_entries(live, manager, True)
-    others = [entry.get("fieldsV1") or {} for entry in _entries(live) if entry not in ours]
-    fields = _without_members_of(others, _fields_of(ours))
+    fields = _fields_of(live, _our_entries(live, manager, True))
     kept: Json = _without_removed(asked, last, live, fields) if fields else asked
     return kept
 
@@ -167,7 +154,7 @@ def fields_edited_later(live: Json, manager: str) -> Json:
 
 
 def _held_by(live: Json, entries: list[Json]) -> Json:
-    fields = _fields_of(entries)
+    fields = _fields_of(live, entries)
     return _extract(live, fields, with_keys=True) if fields else {}
 
 

@@ -1,7 +1,7 @@
 """The three-way merge that says what a child should become, and comparing two objects along a response's paths."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, NamedTuple
 
 from broker.util.jsontext import Json, canonical, dig, same
@@ -163,6 +163,16 @@ def counterparts(items: list[Any], others: Any) -> list[Any]:
     if key := merge_key(items, others):
         return list(map(by_identity(others, key).get, by_identity(items, key)))
     return [*others, *[None] * len(items)][: len(items)]
+
+
+def map_values(change: Callable[..., Any], content: Any, *others: Any) -> Any:
+    """`content` with each value replaced by what `change` makes of it and of the same place in each of `others`."""
+    if isinstance(content, dict):
+        return {key: map_values(change, value, *(dig(side, key) for side in others)) for key, value in content.items()}
+    if isinstance(content, list) and merge_key(content):
+        aligned = zip(content, *(counterparts(content, side) for side in others), strict=True)
+        return [map_values(change, *items) for items in aligned]
+    return change(content, *others)
 
 
 def outside_of(content: Any, part: Any) -> Any:

@@ -23,7 +23,7 @@ from broker.plan.manifests import (
     recorded_as_empty,
     with_metadata,
 )
-from broker.plan.merge import as_admitted, empties, unless_emptied
+from broker.plan.merge import as_admitted, empties, map_values, unless_emptied
 from broker.util.cached import cached_property
 from broker.util.jsontext import Json, canonical, dig, go_json, same, without, without_nulls
 
@@ -82,7 +82,10 @@ class ChildWrites(ChildForms):
         """The writes that leave alone what differs from the answer only by admission's doing."""
         new = self.as_child(twin) or self.asked
         last = self.asked if self.answer_unchanged and not self.desired.resource.is_secret else self.last
-        return self._sparing(without_removed(self.asked, last, self.current, self._manager), new, last)
+        asked = without_removed(self.asked, last, self.current, self._manager)
+        if self._recorded is None:  # so nothing shows that an empty string is new, and was not filled in for us
+            asked = map_values(lambda value, live: live if value == "" and live else value, asked, self.live_content)
+        return self._sparing(asked, new, last)
 
     def _sparing(self, asked: Json, new: Json, last: Json) -> "ChildWrites":
         spared = as_admitted(asked, self.live_content, new, last, self._still_ours(or_restored=True))

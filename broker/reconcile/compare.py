@@ -180,7 +180,9 @@ class Comparison:
         if not desired.marks.are_on(live):
             child.mark = edit_metadata(Verb.MARK, desired.resource, live, desired.marks.as_patch(live))
         if desired.token:
-            if live.annotations.get(names.RUN_ONCE) != desired.token:
+            if has_run and names.RUN_ONCE not in live.annotations:  # somebody has removed it
+                child.mark = writes_for(definition, desired, live).annotate(names.RUN_ONCE, desired.token)
+            elif live.annotations.get(names.RUN_ONCE) != desired.token:
                 return child, False
             child.has_run, child.mark = has_run, child.mark or release_ttl(desired, live, has_run)
             if has_run:

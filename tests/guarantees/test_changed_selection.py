@@ -150,3 +150,20 @@ def test_a_retained_child_can_become_a_patch_target(lab, kube):
     kube.wait_for(
         CONFIG_MAP, "a", lambda obj: obj["data"] and "hookbroker.io/parent-uid" not in obj["metadata"]["labels"]
     )
+
+
+@pytest.mark.parametrize("history", ["forced", "removed"])
+def test_a_label_from_a_patch_does_not_get_a_target_deleted_whose_owner_holds_no_label(lab, kube, history):
+    labels = {"pool": "red"} if history == "forced" else {"other": "x"}
+    target = kube.create(CONFIG_MAP("theirs", labels=labels, data={"a": "1"}))
+    if history == "removed":
+        target = kube.label(CONFIG_MAP, "theirs", {"other": None})
+    rule = CONFIG_MAP.rule(force=history == "forced")
+    controller = lab.composite(spec_as_answer, generateSelector=False, patchResources=[rule])
+    patch = CONFIG_MAP("theirs", labels={"pool": "blue"})
+    parent = controller.parent(selector={"matchLabels": {"pool": "blue"}}, patches=[patch])
+    kube.wait_for(CONFIG_MAP, "theirs", lambda obj: obj["metadata"]["labels"]["pool"] == "blue")
+    parent.sync_again()
+    parent.edit(patches=[])
+    parent.sync_again()
+    assert not owners(assert_survives(kube, target))

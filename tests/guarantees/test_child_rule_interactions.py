@@ -36,6 +36,10 @@ from tests.support.kinds import (
 from tests.support.rollouts import rolling
 from tests.support.waiting import eventually
 
+STRATEGIES = ["dynamic-apply", "server-side-apply"]
+under_each_strategy = pytest.mark.parametrize("strategy", STRATEGIES)
+RUN_ONCE = "hookbroker.io/run-once"
+
 KEEP = {"hookbroker.io/deletion-policy": "Retain"}
 
 
@@ -375,3 +379,20 @@ def test_a_claim_is_not_recreated_because_admission_would_now_give_it_another_cl
     kube.wait_for(CLAIM, "data", lambda obj: obj["metadata"]["labels"]["v"] == "2")
 
     assert_survives(kube, first)
+
+
+@under_each_strategy
+def test_a_child_that_has_run_is_kept_although_it_lost_its_token(lab, kube, strategy):
+    def asked(value):
+        return [CONFIG_MAP("once", annotations={RUN_ONCE: "v1"}, data={"k": value})]
+
+    parent = lab.composite(applyStrategy=strategy).parent(children=asked("1"))
+    child = kube.wait_for(CONFIG_MAP, "once")
+    parent.wait_for(lambda obj: any(key.endswith("-runs") for key in obj["metadata"]["annotations"]))
+    parent.edit(children=asked("2"))
+    parent.settle()
+    assert_survives(kube, child)
+    kube.annotate(CONFIG_MAP, "once", {RUN_ONCE: None})
+    parent.wait_call(lambda call: RUN_ONCE not in call.children(CONFIG_MAP)["once"]["metadata"]["annotations"])
+    parent.settle()
+    assert_survives(kube, child)

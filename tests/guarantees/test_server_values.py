@@ -1,0 +1,90 @@
+"""A value that the server fills in or spells otherwise is no reason to recreate a child."""
+
+import pytest
+
+from tests.guarantees.helpers import admit_creates, assert_survives, deny_updates, reconfigure
+from tests.guarantees.test_admitted_fields import admit_updates_too, lift_policy, patching
+from tests.support.kinds import DEPLOYMENT, POD, SERVICE, pod_spec, workload_spec
+
+STRATEGIES = ["dynamic-apply", "server-side-apply"]
+under_each_strategy = pytest.mark.parametrize("strategy", STRATEGIES)
+
+
+def forget(controller, parent, **spec):
+    reconfigure(controller, **spec or {"resyncPeriodSeconds": 3000 + len(parent.calls())})
+    parent.sync_again()
+
+
+def bind(kube, name):
+    binding = {"apiVersion": "v1", "kind": "Binding", "metadata": {"name": name}, "target": {"name": "n1"}}
+    kube.request("POST", kube.path(POD, name, "binding"), binding)
+
+
+@under_each_strategy
+def test_a_restart_does_not_recreate_a_service_for_a_zero_port(lab, kube, strategy):
+    ports = [{"name": "a", "port": 53, "protocol": "UDP", "nodePort": 0}, {"name": "b", "port": 53}]
+    controller = lab.composite(children=[SERVICE.rule("Recreate")], applyStrategy=strategy)
+    parent = controller.parent(children=[SERVICE("svc", spec={"type": "NodePort", "ports": ports})])
+    child = kube.wait_for(SERVICE, "svc")
+    parent.settle()
+    assert_survives(kube, child)
+    forget(controller, parent)
+    assert_survives(kube, child)
+
+
+@under_each_strategy
+def test_a_refused_dry_run_does_not_recreate_a_service_for_its_allocated_port(lab, kube, strategy):
+    controller = lab.composite(children=[SERVICE.rule("Recreate")], applyStrategy=strategy)
+    spec = {"type": "NodePort", "ports": [{"port": 80, "nodePort": 0}]}
+    parent = controller.parent(children=[SERVICE("svc", spec=spec)])
+    child = kube.wait_for(SERVICE, "svc")
+    parent.settle()
+    deny_updates(lab, child)
+    forget(controller, parent)
+    assert_survives(kube, child)
+
+
+@under_each_strategy
+def test_a_new_label_does_not_recreate_a_pod_whose_empty_node_name_the_scheduler_filled_in(lab, kube, strategy):
+    def asked(label):
+        return [POD("p", labels={"v": label}, spec=pod_spec() | {"nodeName": ""})]
+
+    parent = lab.composite(children=[POD.rule("InPlaceOrRecreate")], applyStrategy=strategy).parent(children=asked("1"))
+    child = kube.wait_for(POD, "p")
+    bind(kube, "p")
+    parent.wait_call(lambda call: call.children(POD)["p"]["spec"]["nodeName"])
+    parent.edit(children=asked("2"))
+    parent.settle()
+    assert assert_survives(kube, child)["metadata"]["labels"]["v"] == "2"
+
+
+@under_each_strategy
+def test_anothers_apply_of_an_empty_map_is_no_edit_of_what_admission_rewrote_in_it(lab, kube, strategy):
+    asked = POD("app", spec=pod_spec(resources={"limits": {"cpu": "4"}, "requests": {"cpu": "1"}}))
+    cap = patching({"op": "add", "path": "/spec/containers/0/resources/limits/cpu", "value": "2"})
+    admission = admit_creates(lab, kube, asked, cap)
+    controller = lab.composite(children=[POD.rule("Recreate")], applyStrategy=strategy)
+    parent = controller.parent(children=[asked])
+    child = kube.wait_for(POD, "app")
+    applied = kube.apply(POD("app", labels={"x": "1"}, spec={"containers": [{"name": "main", "resources": {}}]}))
+    assert applied["spec"] == child["spec"]
+    parent.settle()
+    assert_survives(kube, child)
+    lift_policy(admission, controller, parent)
+    assert_survives(kube, child)
+
+
+@under_each_strategy
+@pytest.mark.parametrize("path", ["containers/0/volumeMounts/0/readOnly", "automountServiceAccountToken"])
+def test_a_false_that_admission_rewrites_in_anothers_update_recreates_nothing(lab, kube, strategy, path):
+    spec = workload_spec(volumeMounts=[{"name": "v", "mountPath": "/v", "readOnly": False}])
+    spec["template"]["spec"] |= {"volumes": [{"name": "v", "emptyDir": {}}], "automountServiceAccountToken": False}
+    controller = lab.composite(children=[DEPLOYMENT.rule("Recreate")], applyStrategy=strategy)
+    parent = controller.parent(children=[DEPLOYMENT("app", spec=spec)])
+    child = kube.wait_for(DEPLOYMENT, "app", lambda obj: obj["status"]["observedGeneration"])
+    parent.settle()
+    rewrite = patching({"op": "add", "path": f"/spec/template/spec/{path}", "value": True})
+    admit_updates_too(lab, kube, DEPLOYMENT, admit_creates(lab, kube, DEPLOYMENT("sample", spec=spec), rewrite))
+    kube.annotate(DEPLOYMENT, "app", {"note": "1"})
+    parent.settle()
+    assert_survives(kube, child)
