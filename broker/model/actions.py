@@ -98,6 +98,10 @@ class Action:
             return isinstance(annotations, dict) and annotations.get(names.RETAIN, "") is None
         return self.how in (How.REPLACE, How.APPLY) and names.RETAIN not in (annotations or ())
 
+    def unprotects(self, parent_uid: str) -> bool:
+        """Whether it lets a retained child be deleted again. A released one is no longer a child."""
+        return self.verb is not Verb.RELEASE and (self.drops_retain_mark or self.adds_owner(parent_uid))
+
     def adds_owner(self, uid: str) -> bool:
         owners = dig(self.body, "metadata", "ownerReferences") or ()
         return not (self.live and self.live.owner == uid) and any(dig(owner, "uid") == uid for owner in owners)

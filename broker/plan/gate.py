@@ -19,6 +19,7 @@ from broker.plan.ownership import Ownership
 from broker.plan.retention import containers_of, is_container
 
 BRAKED = f"deleteLimit has stopped all deleting, until the controller's {names.RESYNC} annotation changes"
+HOLDS_DESIRED = "that would delete a child which a hook asks for, or has not answered for"
 WRITES_PENDING = "a write for this parent is still under way, or its reply was lost"
 
 
@@ -38,7 +39,8 @@ class Evidence(msgspec.Struct, frozen=True, kw_only=True):
     answered: bool = False  # the hooks were asked, or the parent is deleted and needs none any more
     silent: Mapping[ResourceRef, str] = {}  # by kind, a hook that may claim such objects and has not answered
     silent_groups: Collection[str] = ()
-    unanswered: Collection[Key] = ()  # the children that a silent hook may still ask for
+    unanswered: Collection[Key] = ()  # the children that a silent hook, another input or controller may still ask for
+    last_owners: Container[Key] = ()  # without these, the garbage collector would take one of those or a desired one
     misread: Collection[str] = ()  # the names of objects in an answer whose kind was not recognised
     desired_patches: Collection[Key] | None = None  # None while the hook that sends them has not answered
     incomplete: str = ""  # why what was observed, and shown to the hooks, may not be all that exists
@@ -100,8 +102,8 @@ def _is_undesired(action: Action, evidence: Evidence) -> str | None:
 
 def _holds_nothing_desired(action: Action, evidence: Evidence) -> str | None:
     if is_container(action.resource.ref) and containers_of([*evidence.desired, *evidence.unanswered], [action.key]):
-        return "that would delete a child which a hook asks for, or has not answered for"
-    return None
+        return HOLDS_DESIRED
+    return HOLDS_DESIRED if action.key in evidence.last_owners else None
 
 
 def _has_strayed_or_is_undesired(action: Action, evidence: Evidence) -> str | None:
@@ -135,6 +137,12 @@ def _holders_are_marked(action: Action, evidence: Evidence) -> str | None:
 
 def _is_no_longer_retained(action: Action, evidence: Evidence) -> str | None:
     return None if action.key in evidence.unretained else "it would lose its protection, and may still be retained"
+
+
+def _parent_is_as_seen(action: Action, evidence: Evidence) -> str | None:
+    """An orphaning delete leaves a tracked child's version as it is, so that would not stop the write."""
+    was_seen_deleted = evidence.ownership and evidence.ownership.parent.deleting
+    return None if evidence.parent_confirmed or was_seen_deleted else "the parent is being deleted"
 
 
 def _may_be_adopted(action: Action, evidence: Evidence) -> str | None:
@@ -194,9 +202,9 @@ Rule = Callable[[Action, Evidence], str | None]
 
 RULES: dict[str, tuple[Rule, ...]] = {
     Verb.DELETE: (_is_ours, _is_undesired, _holds_nothing_desired, _saw_everything, _is_unprotected),
-    Verb.RECREATE: (_is_ours, _is_known_to_differ, _saw_everything, _is_unprotected),
+    Verb.RECREATE: (_is_ours, _is_known_to_differ, _holds_nothing_desired, _saw_everything, _is_unprotected),
     Verb.RELEASE: (_is_ours, _has_strayed_or_is_undesired, _saw_everything, _holders_are_marked),
-    "unprotect": (_is_no_longer_retained, _saw_everything),
+    "unprotect": (_is_no_longer_retained, _parent_is_as_seen, _saw_everything),
     Verb.ADOPT: (_may_be_adopted,),
     Verb.WITHDRAW: (_patch_is_undesired, _saw_everything),
     Verb.REVISION: (_revision_is_spent, _saw_everything),
@@ -237,7 +245,10 @@ def _objection(action: Action, evidence: Evidence) -> str | None:
     subjects = [_finalizer_role(name, evidence) for name in action.removed_finalizers]
     if not subjects and (action.is_destructive or (action.then and action.then.is_destructive)):
         subjects.append(action.verb)
-    subjects += ["unprotect"] if _unprotects(action, evidence) else []
+    if _is_retained(action, evidence) and action.unprotects(
+        evidence.ownership.parent.uid if evidence.ownership else ""
+    ):
+        subjects.append("unprotect")
     for subject in subjects:
         if subject in ("hook finalizer", "cleanup finalizer") and evidence.uninstalling:
             continue
@@ -250,13 +261,6 @@ def _objection(action: Action, evidence: Evidence) -> str | None:
 
 def _is_retained(action: Action, evidence: Evidence) -> bool:
     return action.key in evidence.retained or bool(action.live and names.RETAIN in action.live.annotations)
-
-
-def _unprotects(action: Action, evidence: Evidence) -> bool:
-    """Whether it lets a retained child be deleted again. A released one is no longer a child."""
-    if action.verb is Verb.RELEASE or not _is_retained(action, evidence):
-        return False
-    return action.drops_retain_mark or bool(evidence.ownership and action.adds_owner(evidence.ownership.parent.uid))
 
 
 def _finalizer_role(finalizer: str, evidence: Evidence) -> str:

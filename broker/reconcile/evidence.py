@@ -1,14 +1,15 @@
 """What a sync knows, in the terms that the gate asks for."""
 
-from collections.abc import Container
+from collections.abc import Collection, Container
 
 import msgspec
 
 from broker.model.actions import Verb
 from broker.model.keys import HOME, Key, ResourceRef
 from broker.model.record import StageReport
+from broker.plan.cascade import last_owners
 from broker.plan.children import ChildState
-from broker.plan.gate import WRITES_PENDING, DeleteBudget, Evidence, Gated
+from broker.plan.gate import HOLDS_DESIRED, WRITES_PENDING, DeleteBudget, Evidence, Gated
 from broker.plan.retention import after_answers, in_unmarked_holders
 from broker.plan.stages import Plan
 from broker.reconcile.compare import Desired
@@ -41,15 +42,17 @@ def from_responses(
         claimants |= {ref.at(name): "sync hook" for ref in definition.children for name in (HOME, *observed.clusters)}
     uninstalled = (child for group in desired.groups.values() for child in group.uninstalled)
     retention = after_answers(desired.children, observed.children, observed.retained, observed.holders)
+    wanted, unanswered = {child.key for child in desired.children}, _unanswered(observed, claimants, silent)
     return Evidence(
         controller=definition.id,
         ownership=observed.ownership,
-        desired={child.key for child in desired.children},
+        desired=wanted,
         desired_uids=_name_holders(desired),
         answered=bool(desired.groups),
         silent=claimants,
         silent_groups=silent,
-        unanswered=[key for key in observed.children if key.ref in claimants] if claimants else (),
+        unanswered=unanswered,
+        last_owners=last_owners([*wanted, *unanswered], observed.children) if observed.owed.children else (),
         misread={child.name for child in uninstalled if not child.recognised},
         desired_patches=desired.patch_targets if own and desired.groups else None,
         incomplete=observed.incomplete or desired.unshown,
@@ -117,6 +120,13 @@ def after_cleanup_at_once(known: Evidence, observed: Observed, gated: Gated, rep
     return msgspec.structs.replace(known, finalized=True, unfinished=lacking, remaining=lacking)
 
 
+def _unanswered(observed: Observed, kinds: Collection[ResourceRef], groups: Collection[str]) -> list[Key]:
+    """A deleted parent's declared groups go anyway, and only after a finalize hook that may wait for their holder."""
+    groups = () if observed.parent.deleting else groups
+    children = observed.children.items() if kinds or groups else ()
+    return [*observed.siblings, *(key for key, (_, stored) in children if key.ref in kinds or stored.group in groups)]
+
+
 def _in_unmarked_holders(observed: Observed) -> Container[Key]:
     return in_unmarked_holders(observed.children, observed.retained, observed.holders) if observed.holders else ()
 
@@ -126,7 +136,9 @@ def _name_holders(desired: Desired) -> set[str]:
 
 
 def _withheld(gated: Gated) -> list[str]:
-    return [f"{each.action.verb} {each.action.target}: {each.reason}" for each in gated.withheld]
+    """Not a holder of what stays, since no later sync could delete it either."""
+    awaited = (each for each in gated.withheld if each.reason != HOLDS_DESIRED)
+    return [f"{each.action.verb} {each.action.target}: {each.reason}" for each in awaited]
 
 
 def _failures(report: StageReport) -> list[str]:
@@ -138,10 +150,11 @@ def _failures(report: StageReport) -> list[str]:
 
 def _remaining(observed: Observed) -> list[str]:
     """What the cleanup finalizer still waits for. Only the first of each sort is named."""
-    grouped = [key for key, (_, stored) in observed.children.items() if stored.group and not observed.orphaning]
+    grouped = [key for key, (_, stored) in observed.children.items() if stored.group]
+    awaited = observed.children if observed.orphaning else grouped or uncollected(observed)
     remaining = [
         f"waiting for {observed.children[key][0].describe(*key[1:])} to be gone"
-        for key in sorted(grouped or uncollected(observed), key=lambda key: not observed.children[key][1].deleting)[:1]
+        for key in sorted(awaited, key=lambda key: not observed.children[key][1].deleting)[:1]
     ]
     patched = [key for key in observed.patched if key not in observed.unwithdrawable]
     remaining += [

@@ -67,8 +67,10 @@ async def load(context: Context, state: ParentState, record: SyncRecord, *, fina
 
 
 async def confirm_parent(plan: Plan, observed: Observed, reader: Reader) -> bool:
-    """Whether a live read shows a parent that is not being deleted. It is made only for a plan that adopts."""
-    if not any(action.verb is Verb.ADOPT for action in plan.actions):
+    """Whether a live read shows a parent that is not being deleted. It is made only to adopt or to unprotect."""
+    retained = (action for action in plan.actions if action.key in observed.retained) if observed.retained else ()
+    unprotects = not observed.parent.deleting and any(action.unprotects(observed.parent.uid) for action in retained)
+    if not (unprotects or any(action.verb is Verb.ADOPT for action in plan.actions)):
         return False
     parent = await reader.reread(observed.resource, observed.parent.namespace, observed.parent.name)
     return parent is not None and parent.uid == observed.parent.uid and not parent.deleting

@@ -10,11 +10,12 @@ from broker.model.keys import HOME, REVISIONS, Key, Resource
 from broker.model.record import Wait
 from broker.model.stored import Stored
 from broker.model.table import Table
+from broker.plan.cascade import siblings_inside
 from broker.plan.ledger import Ledger, is_removed, read_ledger
 from broker.plan.marker import marker_place
 from broker.plan.patches import withdrawal_digest
 from broker.plan.restore import is_of_such_a_parent, naming_children
-from broker.plan.retention import find_holders, is_retained
+from broker.plan.retention import find_holders, is_container, is_retained
 from broker.plan.revisions import read_revisions, revision_namespace
 from broker.plan.volumes import kept_by_groups
 from broker.reconcile.lookup import Fetched, Lookup, Missing
@@ -126,6 +127,7 @@ class _Observer:
             children=children,
             retained=retained.union(holders),
             holders=holders,
+            siblings=self._siblings(children),
             strays=strays,
             orphans=self._orphans(child_tables),
             patched=patched,
@@ -238,6 +240,15 @@ class _Observer:
         retained = frozenset(key for key, child in children.items() if is_retained(self._definition, *child))
         tables = self._tables
         return retained, find_holders(children, retained, tables.children, tables.searched | tables.uninstalled)
+
+    def _siblings(self, children: _Objects) -> list[Key]:
+        tables = self._tables.children
+        if self._parent.deleting or not any(is_container(table.resource.ref) for table in tables):
+            return []
+        siblings = siblings_inside(children, tables, self._ownership)
+        for ref, namespace, name in siblings:
+            self._reader.follow(Selection(ref, namespace, frozenset([name]), interest=Interest.METADATA))
+        return siblings
 
     def _patched(self, tables: list[Table]) -> _Objects:
         patched: _Objects = {}

@@ -160,6 +160,8 @@ def plan_freeing_claims(observed: Observed) -> Plan:
 
 def uncollected(observed: Observed) -> list[Key]:
     """The children that the garbage collector would not remove, or must not."""
+    if observed.orphaning and "orphan" not in observed.parent.finalizers:
+        return list(observed.children)  # one that is still owned got its reference after the others lost theirs
     children = observed.children.items()
     return [key for key, (_, stored) in children if observed.ownership.tracks(stored) or key in observed.retained]
 

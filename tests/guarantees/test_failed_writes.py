@@ -10,6 +10,7 @@ from tests.guarantees.helpers import (
     orphan_while_no_broker_runs,
     reconfigure,
     spec_as_answer,
+    wait_until_orphaned,
 )
 from tests.guarantees.test_child_rule_interactions import KEEP
 from tests.guarantees.test_foreign_replies import writes
@@ -18,6 +19,9 @@ from tests.support.groups import marks
 from tests.support.hook import Reply
 from tests.support.kinds import CONFIG_MAP, PARENT, REVISION, SECRET, WIDGET, owner_reference, owners, version
 from tests.support.waiting import eventually
+
+RETAIN = {"hookbroker.io/deletion-policy": "Retain"}
+DONE = {"finalized": True}
 
 
 def test_an_orphaned_marker_goes_although_its_first_delete_fails(lab, kube, away, proxy):
@@ -249,3 +253,50 @@ def test_a_parent_in_a_group_is_not_finalized_again_once_its_children_are_collec
         kube.wait_gone(WIDGET, "backup")
 
     parent.wait_gone()
+
+
+@pytest.mark.parametrize("delay", ["write", "watch"])
+def test_an_orphaning_delete_keeps_a_child_whose_protection_is_just_ending(lab, kube, proxy, delay):
+    def is_child_write(exchange):
+        return exchange.method in ("PATCH", "PUT") and exchange.concerns(CONFIG_MAP) and "dryRun" not in exchange.query
+
+    controller = lab.composite({"children": [CONFIG_MAP("data", annotations=RETAIN)]})
+    parent = controller.parent()
+    parent.settle()
+    child = kube.get(CONFIG_MAP, "data")
+    controller.sync.answer = {"children": [CONFIG_MAP("data")]}
+    with proxy.holding(is_child_write) if delay == "write" else proxy.holding_events(PARENT):
+        if delay == "write":
+            parent.poke()
+            proxy.wait_for(is_child_write)
+        parent.delete("Orphan")
+        wait_until_orphaned(parent)
+        if delay == "watch":
+            seen = len(proxy.exchanges)
+            kube.label(CONFIG_MAP, "data", {"wakes": "the-parent"})
+            eventually(lambda: any(each.concerns(PARENT) and each.status for each in proxy.exchanges[seen:]))
+    parent.wait_gone()
+    let_broker_work(lab)
+    assert not owners(assert_survives(kube, child))
+
+
+def test_a_late_create_is_waited_for_although_another_controller_lets_the_parent_go(lab, kube, away, proxy):
+    def creates(exchange):
+        return exchange.method == "POST" and exchange.concerns(CONFIG_MAP) and away.namespace in exchange.path
+
+    controller = lab.composite(children=ANYWHERE)
+    other = lab.decorator({}, finalize=DONE, parent_rule={"labelSelector": {"matchLabels": {lab.name: "yes"}}})
+    parent = controller.parent(metadata={"labels": {lab.name: "yes"}})
+    parent.wait_for(lambda obj: obj["metadata"]["finalizers"])
+    with proxy.delivering_late(creates):
+        parent.edit(children=[CONFIG_MAP("late", namespace=away.namespace)])
+        proxy.wait_for(creates)
+        controller.sync.answer = Reply(status=500)
+        parent.sync_again()
+        parent.label({lab.name: None})
+        parent.wait_for(lambda obj: not any(other.name in name for name in obj["metadata"]["finalizers"]))
+        parent.delete()
+        let_broker_work(lab)
+    eventually(lambda: all(exchange.status for exchange in proxy.exchanges if creates(exchange)))
+    parent.wait_gone(timeout=45)
+    away.wait_gone(CONFIG_MAP, "late")

@@ -86,7 +86,7 @@ CASES = {
     "unprotect": (
         edit_metadata(Verb.MARK, CONFIG_MAPS, RETAINED, OWNED_MARKS.as_patch(RETAINED)),
         {"unretained": {KEY}},
-        [{"unretained": ()}, INCOMPLETE],
+        [{"unretained": ()}, {"parent_confirmed": False}, INCOMPLETE],
     ),
     "adopt": (edit_metadata(Verb.ADOPT, CONFIG_MAPS, STRANGER, {}), {}, [{"parent_confirmed": False}]),
     "withdraw": (withdrawal(), {}, [{"desired_patches": None}, {"desired_patches": {KEY}}, INCOMPLETE]),
@@ -141,6 +141,10 @@ def test_a_namespace_or_crd_stays_while_a_child_in_it_may_be_wanted(kind, name, 
 
     assert passes(action, ownership=ownership)
     assert passes(action, ownership=ownership, **{known_as: inside}) == may_go
+
+
+def test_the_last_owner_of_a_child_that_stays_is_not_deleted():
+    assert not passes(CASES[Verb.DELETE][0], last_owners={KEY})
 
 
 @pytest.mark.parametrize(
