@@ -59,7 +59,10 @@ def diff_child(writes: ChildWrites, baseline: Baseline | None, recreating: bool)
     if same(writes.merged, writes.live_content):
         return DiffResult(Diff.SAME)
     is_new = writes.answer_changed or (writes.nulls_changed and not recreating)
-    if is_new or (baseline and baseline.diff is Diff.SAME and baseline.digest != writes.digest):
+    if baseline and baseline.diff is Diff.SAME and baseline.digest != writes.digest:
+        # The digest also changes with nulls, ignored fields and the generated label, so the record has the last word.
+        is_new |= not (recreating and writes.answer_unchanged) or writes.desired.resource.is_secret
+    if is_new:
         if recreating and writes.is_server_side:
             updated = yield writes.trial_update()  # fails on an unknown field, as the create would after the delete
             if updated is not None and writes.comparable(updated) == writes.live_content:

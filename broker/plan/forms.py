@@ -208,7 +208,8 @@ class ChildForms:
         if recreating and self.desired.resource.ref.built_in:
             theirs = fields_of_others(self.current, self._manager)
             asked = map_values(_unless_filled_in, asked, self.live_content, theirs)
-        paths: Json = outside_of(asked, self._still_ours(or_restored=recreating))
+        ours = map_values(_unless_partly_taken, self._still_ours(or_restored=recreating), asked, self.live_content)
+        paths: Json = outside_of(asked, without_nulls(ours))
         return paths
 
     @property
@@ -236,6 +237,19 @@ class ChildForms:
 def _unless_filled_in(asked: Any, live: Any, theirs: Any) -> Any:
     """The server drops most zeros and falses before it notes who holds them, so only another's hold shows an edit."""
     return None if asked == 0 and live and theirs is None else asked
+
+
+def _unless_partly_taken(ours: Any, asked: Any, live: Any) -> Any:
+    """A list for which we know no key is compared whole, although its schema may let others take single fields."""
+    return None if isinstance(ours, list) and _is_taken(ours, asked, live) else ours
+
+
+def _is_taken(ours: Any, asked: Any, live: Any) -> bool:
+    if isinstance(ours, dict) and isinstance(asked, dict):
+        return any(_is_taken(ours.get(name), value, dig(live, name)) for name, value in asked.items())
+    if all(isinstance(side, list) for side in (ours, asked, live)):
+        return len(ours) == len(live) and any(map(_is_taken, ours, asked, live))
+    return ours is None and bool(asked) and live is not None
 
 
 def _hashes(digest: str) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from broker.model import names
 from broker.model.actions import Action, How, Verb
 from broker.model.approval import Approved
 from broker.model.errors import ApiError, BrokerError, HookError
@@ -203,6 +204,8 @@ class Applier(ParentUpdater):
 
 def _outlasts_status(action: Action) -> bool:
     """Whether it is repeated when only its object's status has changed, or a busy one could never be written."""
+    if action.verb is Verb.RECREATE and action.live and names.RUN_ONCE in action.live.annotations:
+        return False  # its new status may say that it has run
     return action.how is How.DELETE or (action.how is How.APPLY and action.verb in (Verb.UPDATE, Verb.MARK))
 
 

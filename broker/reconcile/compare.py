@@ -168,7 +168,8 @@ class Comparison:
             writes = writes_for(definition, desired, None)
             return Child(desired, None, ChildState.MISSING, writes.create(), digest=writes.digest), True
         live = self._observed.children[key][1]
-        if current and current.version > live.version and current.body and same_beside_status(current, live):
+        is_newer = current and current.version > live.version and current.body
+        if current and is_newer and not desired.token and same_beside_status(current, live):
             live = current  # or a child with a busy status could never be updated
         if live.deleting:
             return Child(

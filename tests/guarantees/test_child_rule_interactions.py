@@ -15,6 +15,7 @@ from tests.guarantees.helpers import (
     wait_until_orphaned,
 )
 from tests.guarantees.test_restore import paused, restore
+from tests.reconcile.test_update_rules import complete, job
 from tests.support.groups import answer_from_spec, group, marks, wait_states
 from tests.support.hook import Reply
 from tests.support.kinds import (
@@ -22,6 +23,7 @@ from tests.support.kinds import (
     CONFIG_MAP,
     CRD,
     DEPLOYMENT,
+    JOB,
     NAMESPACE,
     REVISION,
     SECRET,
@@ -394,5 +396,18 @@ def test_a_child_that_has_run_is_kept_although_it_lost_its_token(lab, kube, stra
     assert_survives(kube, child)
     kube.annotate(CONFIG_MAP, "once", {RUN_ONCE: None})
     parent.wait_call(lambda call: RUN_ONCE not in call.children(CONFIG_MAP)["once"]["metadata"]["annotations"])
+    parent.settle()
+    assert_survives(kube, child)
+
+
+def test_a_job_that_succeeds_during_the_hook_call_does_not_run_again(lab, kube):
+    controller = lab.composite(children=[JOB.rule("Recreate")])
+    parent = controller.parent(children=[job(token="1")])
+    child = kube.wait_for(JOB, "migrate")
+    parent.settle()
+    with controller.sync.held():
+        parent.edit(children=[job("app:2", token="1")])
+        parent.wait_call(lambda call: call.spec["children"] == [job("app:2", token="1")])
+        complete(kube)
     parent.settle()
     assert_survives(kube, child)

@@ -2,9 +2,10 @@
 
 import pytest
 
-from tests.guarantees.helpers import admit_creates, assert_survives, deny_updates, reconfigure
+from tests.guarantees.helpers import admit_creates, assert_survives, deny_updates, no_broker, reconfigure
 from tests.guarantees.test_admitted_fields import admit_updates_too, lift_policy, patching
-from tests.support.kinds import DEPLOYMENT, POD, SERVICE, pod_spec, workload_spec
+from tests.support.groups import declared, module_from_spec
+from tests.support.kinds import DEPLOYMENT, POD, SERVICE, STATEFUL_SET, pod_spec, workload_spec
 
 STRATEGIES = ["dynamic-apply", "server-side-apply"]
 under_each_strategy = pytest.mark.parametrize("strategy", STRATEGIES)
@@ -88,3 +89,63 @@ def test_a_false_that_admission_rewrites_in_anothers_update_recreates_nothing(la
     kube.annotate(DEPLOYMENT, "app", {"note": "1"})
     parent.settle()
     assert_survives(kube, child)
+
+
+def respelt_pod(**metadata):
+    return POD("p", spec=pod_spec(resources={"requests": {"cpu": "0.5"}}), **metadata)
+
+
+def test_a_tracked_child_is_not_recreated_because_its_generated_label_was_removed(lab, away):
+    controller = lab.composite(children=[POD.rule("Recreate", scope="Cluster")])
+    parent = controller.parent(children=[respelt_pod(namespace=away.namespace)])
+    child = away.wait_for(POD, "p")
+    parent.settle()
+    away.label(POD, "p", {"controller-uid": None})
+    parent.wait_call(
+        lambda call: "controller-uid" not in call.children(POD)[f"{away.namespace}/p"]["metadata"]["labels"]
+    )
+    parent.settle()
+    assert_survives(away, child)
+
+
+def test_a_child_is_not_recreated_for_moving_to_a_group_that_ignores_a_field(lab, kube):
+    rule = POD.rule("Recreate", ignoreFields=["spec.containers.image"])
+    module = declared("db", lab.hook(module_from_spec), childResources=[rule])
+    controller = lab.composite(children=[POD.rule("Recreate")], groups=[module])
+    parent = controller.parent(children=[respelt_pod()])
+    child = kube.wait_for(POD, "p")
+    parent.settle()
+    parent.edit(children=[], db={"children": [respelt_pod()]})
+    kube.wait_for(POD, "p", lambda obj: obj["metadata"]["annotations"]["hookbroker.io/group"])
+    parent.settle()
+    assert_survives(kube, child)
+
+
+def test_a_child_is_not_recreated_for_a_null_that_the_response_drops(lab, kube):
+    def answer(call):
+        spec = pod_spec(resources={"requests": {"cpu": "0.5"}}) | ({"affinity": None} if call.spec["null"] else {})
+        return {"children": [POD("p", spec=spec)]}
+
+    parent = lab.composite(answer, children=[POD.rule("Recreate")]).parent(null=True)
+    child = kube.wait_for(POD, "p")
+    parent.settle()
+    parent.edit(null=False)
+    parent.settle()
+    assert_survives(kube, child)
+
+
+@under_each_strategy
+def test_an_unseen_edit_is_undone_in_a_list_that_only_the_schema_has_keys_for(lab, kube, strategy):
+    spec = workload_spec()
+    spread = {"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "DoNotSchedule"}
+    spec["template"]["spec"]["topologySpreadConstraints"] = [spread]
+    lab.own_broker()
+    controller = lab.composite(children=[STATEFUL_SET.rule("InPlace")], applyStrategy=strategy)
+    parent = controller.parent(children=[STATEFUL_SET("t", spec=spec | {"serviceName": "t"})])
+    kube.wait_for(STATEFUL_SET, "t")
+    parent.settle()
+    path = "/spec/template/spec/topologySpreadConstraints/0/maxSkew"
+    with no_broker(lab):
+        kube.patch(STATEFUL_SET, "t", [{"op": "replace", "path": path, "value": 5}])
+    parent.sync_again()
+    assert kube.get(STATEFUL_SET, "t")["spec"]["template"]["spec"]["topologySpreadConstraints"] == [spread]
