@@ -8,7 +8,7 @@ from broker.model.stored import Stored
 from broker.model.table import Table
 from broker.plan.children import LiveObjects
 from broker.plan.ownership import Ownership, has_copied_marks
-from broker.plan.retention import contains, is_container
+from broker.plan.retention import containers_of, contains, is_container
 
 
 def siblings_inside(children: LiveObjects, tables: Collection[Table], ownership: Ownership) -> list[Key]:
@@ -19,7 +19,7 @@ def siblings_inside(children: LiveObjects, tables: Collection[Table], ownership:
         (table.resource.ref, stored.namespace): stored.name
         for table in tables
         for stored in table.claimed_by(ownership.parent.uid)
-        if not stored.deleting and stored.uid not in own and _is_a_child(ownership, table.resource, stored)
+        if stored.uid not in own and _is_a_child(ownership, table.resource, stored)
     }
     return [Key(*place, name) for place, name in siblings.items() if any(contains(key, *place) for key in containers)]
 
@@ -30,12 +30,16 @@ def _is_a_child(ownership: Ownership, resource: Resource, stored: Stored) -> boo
     return stored.owner == ownership.parent.uid or (ownership.tracks(stored) and has_own_marks)
 
 
-def last_owners(staying: Iterable[Key], children: LiveObjects) -> set[Key]:
-    """The other children without which one that stays would have no owner left. An owned one still has its parent."""
-    found, needed = children.keys() & staying, set[Key]()
+def holding(staying: Iterable[Key], children: LiveObjects) -> set[Key]:
+    """The children that cannot go without one of those that stay, however indirectly.
+
+    An owner counts only if it does not stay itself, and no other owner does. An owned child still has its parent.
+    """
+    found, holders = set(staying), set[Key]()
     leaving = {children[key][1].uid: key for key in children.keys() - found}
-    while found and leaving:
-        owners = (children[key][1].owners_if_tracked for key in found)
-        found = {leaving[uid] for uids in owners if leaving.keys() >= set(uids) for uid in uids} - needed
-        needed |= found
-    return needed
+    while found:
+        owners = (children[key][1].owners_if_tracked for key in found & children.keys()) if leaving else ()
+        last = {leaving[uid] for uids in owners if leaving.keys() >= set(uids) for uid in uids}
+        found = (last | containers_of(found, children)) - holders
+        holders |= found
+    return holders

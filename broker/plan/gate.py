@@ -15,11 +15,10 @@ from broker.model.actions import Action, Verb
 from broker.model.approval import GATE_SEAL, Approved  # noqa: TID251
 from broker.model.keys import Key, Resource, ResourceRef
 from broker.model.record import Wait
+from broker.model.stored import Stored
 from broker.plan.ownership import Ownership
-from broker.plan.retention import containers_of, is_container
 
 BRAKED = f"deleteLimit has stopped all deleting, until the controller's {names.RESYNC} annotation changes"
-HOLDS_DESIRED = "that would delete a child which a hook asks for, or has not answered for"
 WRITES_PENDING = "a write for this parent is still under way, or its reply was lost"
 
 
@@ -39,8 +38,7 @@ class Evidence(msgspec.Struct, frozen=True, kw_only=True):
     answered: bool = False  # the hooks were asked, or the parent is deleted and needs none any more
     silent: Mapping[ResourceRef, str] = {}  # by kind, a hook that may claim such objects and has not answered
     silent_groups: Collection[str] = ()
-    unanswered: Collection[Key] = ()  # the children that a silent hook, another input or controller may still ask for
-    last_owners: Container[Key] = ()  # without these, the garbage collector would take one of those or a desired one
+    holding: Container[Key] = ()  # Kubernetes would delete a child with these that is desired, or may be
     misread: Collection[str] = ()  # the names of objects in an answer whose kind was not recognised
     desired_patches: Collection[Key] | None = None  # None while the hook that sends them has not answered
     incomplete: str = ""  # why what was observed, and shown to the hooks, may not be all that exists
@@ -84,26 +82,30 @@ def _is_ours(action: Action, evidence: Evidence) -> str | None:
     return None if ownership and live and ownership.owns(action.resource, live) else "it is not this parent's"
 
 
-def _is_undesired(action: Action, evidence: Evidence) -> str | None:
-    if action.key in evidence.desired:
+def why_it_may_be_desired(key: Key, live: Stored | None, evidence: Evidence) -> str | None:
+    if key in evidence.desired:
         return "a hook asks for it"
-    if action.live and action.live.uid in evidence.desired_uids:
+    if live and live.uid in evidence.desired_uids:
         return "a hook asks for it under another name of its cluster or kind"
     if not evidence.answered:
         return "no hook has answered for it"
-    if action.live and action.live.group in evidence.silent_groups:
-        return f"the hook of its group {action.live.group} has not answered"
-    if hook := evidence.silent.get(action.resource.ref):
+    if live and live.group in evidence.silent_groups:
+        return f"the hook of its group {live.group} has not answered"
+    if hook := evidence.silent.get(key.ref):
         return f"the {hook} has not answered, and may ask for it"
-    if action.name in evidence.misread:
+    if key.name in evidence.misread:
         return "the answer has an object of this name, of a kind that is not known"
     return None
 
 
+def _is_undesired(action: Action, evidence: Evidence) -> str | None:
+    return why_it_may_be_desired(action.key, action.live, evidence)
+
+
 def _holds_nothing_desired(action: Action, evidence: Evidence) -> str | None:
-    if is_container(action.resource.ref) and containers_of([*evidence.desired, *evidence.unanswered], [action.key]):
-        return HOLDS_DESIRED
-    return HOLDS_DESIRED if action.key in evidence.last_owners else None
+    if action.key in evidence.holding:
+        return "that would delete a child which a hook asks for, or has not answered for"
+    return None
 
 
 def _has_strayed_or_is_undesired(action: Action, evidence: Evidence) -> str | None:

@@ -10,6 +10,7 @@ from broker.model.approval import Approved
 from broker.model.keys import Key, Resource
 from broker.model.record import Event, Wait
 from broker.model.stored import Stored
+from broker.plan.cascade import holding
 from broker.plan.children import Child, Group, LiveObjects, State
 from broker.plan.groups import removal_blockers
 from broker.plan.ownership import Ownership
@@ -97,4 +98,13 @@ class Pruning(msgspec.Struct, kw_only=True):
                     plan.actions += self.removal(resource, stored)
             removing[name] = Group(name, total=len(members)).stop(State.REMOVING, message)
             plan.waits.append(Wait(f"removing group {name}", message))
+        if self.in_order and any(blockers.values()):
+            self._spare_holders(plan, blockers)
         return removing
+
+    def _spare_holders(self, plan: Plan, blockers: Mapping[str, Collection[str]]) -> None:
+        """A Namespace takes no group with it ahead of its turn, unless it is itself in a group that is awaited."""
+        members = (key for key, (_, stored) in self.children.items() if blockers.get(stored.group))
+        awaited = {name for ahead in blockers.values() for name in ahead}
+        spared = {key for key in holding(members, self.children) if self.children[key][1].group not in awaited}
+        plan.actions = [action for action in plan.actions if not (action.verb is Verb.DELETE and action.key in spared)]

@@ -1,15 +1,15 @@
 """What a sync knows, in the terms that the gate asks for."""
 
-from collections.abc import Collection, Container
+from collections.abc import Container
 
 import msgspec
 
-from broker.model.actions import Verb
+from broker.model.actions import How, Verb
 from broker.model.keys import HOME, Key, ResourceRef
 from broker.model.record import StageReport
-from broker.plan.cascade import last_owners
+from broker.plan.cascade import holding
 from broker.plan.children import ChildState
-from broker.plan.gate import HOLDS_DESIRED, WRITES_PENDING, DeleteBudget, Evidence, Gated
+from broker.plan.gate import WRITES_PENDING, DeleteBudget, Evidence, Gated, why_it_may_be_desired
 from broker.plan.retention import after_answers, in_unmarked_holders
 from broker.plan.stages import Plan
 from broker.reconcile.compare import Desired
@@ -31,7 +31,7 @@ def before_hooks(observed: Observed, parent_confirmed: bool) -> Evidence:
 
 
 def from_responses(
-    observed: Observed, responses: Responses, desired: Desired, budget: DeleteBudget, parent_confirmed: bool
+    observed: Observed, responses: Responses, desired: Desired, plan: Plan, budget: DeleteBudget, parent_confirmed: bool
 ) -> Evidence:
     definition, own, silent = observed.definition, responses.own, silent_groups(observed, desired.groups)
     claimants: dict[ResourceRef, str] = {}
@@ -42,17 +42,14 @@ def from_responses(
         claimants |= {ref.at(name): "sync hook" for ref in definition.children for name in (HOME, *observed.clusters)}
     uninstalled = (child for group in desired.groups.values() for child in group.uninstalled)
     retention = after_answers(desired.children, observed.children, observed.retained, observed.holders)
-    wanted, unanswered = {child.key for child in desired.children}, _unanswered(observed, claimants, silent)
-    return Evidence(
+    known = Evidence(
         controller=definition.id,
         ownership=observed.ownership,
-        desired=wanted,
+        desired={child.key for child in desired.children},
         desired_uids=_name_holders(desired),
         answered=bool(desired.groups),
         silent=claimants,
         silent_groups=silent,
-        unanswered=unanswered,
-        last_owners=last_owners([*wanted, *unanswered], observed.children) if observed.owed.children else (),
         misread={child.name for child in uninstalled if not child.recognised},
         desired_patches=desired.patch_targets if own and desired.groups else None,
         incomplete=observed.incomplete or desired.unshown,
@@ -66,6 +63,9 @@ def from_responses(
         remaining=_remaining(observed) if observed.holds_cleanup_finalizer else None,
         writes_pending=observed.writes_pending,
     )
+    if not any(action.how is How.DELETE for action in plan.actions):
+        return known
+    return msgspec.structs.replace(known, holding=holding(_staying(observed, known), observed.children))
 
 
 def for_cleanup(observed: Observed) -> Evidence:
@@ -102,6 +102,9 @@ def unfinished(observed: Observed, desired: Desired, plan: Plan, gated: Gated, r
             for child in group.children:
                 if child.state is ChildState.TERMINATING or (child.write and child.write not in made):
                     lacking.append(f"{child.desired.title}: {child.state.value}")
+                elif child.write and not child.live and child.desired.rule.retain:
+                    # Only the next sync sees what holds it.
+                    lacking.append(f"{child.desired.title} is being retained")
     return lacking
 
 
@@ -120,11 +123,12 @@ def after_cleanup_at_once(known: Evidence, observed: Observed, gated: Gated, rep
     return msgspec.structs.replace(known, finalized=True, unfinished=lacking, remaining=lacking)
 
 
-def _unanswered(observed: Observed, kinds: Collection[ResourceRef], groups: Collection[str]) -> list[Key]:
-    """A deleted parent's declared groups go anyway, and only after a finalize hook that may wait for their holder."""
-    groups = () if observed.parent.deleting else groups
-    children = observed.children.items() if kinds or groups else ()
-    return [*observed.siblings, *(key for key, (_, stored) in children if key.ref in kinds or stored.group in groups)]
+def _staying(observed: Observed, known: Evidence) -> list[Key]:
+    """All that is not known to be undesired."""
+    if observed.parent.deleting:  # its declared groups go only after a finalize hook, which may wait for their holder
+        known = msgspec.structs.replace(known, silent_groups=())
+    unknown = (key for key, (_, stored) in observed.children.items() if why_it_may_be_desired(key, stored, known))
+    return [*known.desired, *observed.siblings, *unknown]
 
 
 def _in_unmarked_holders(observed: Observed) -> Container[Key]:
@@ -136,9 +140,7 @@ def _name_holders(desired: Desired) -> set[str]:
 
 
 def _withheld(gated: Gated) -> list[str]:
-    """Not a holder of what stays, since no later sync could delete it either."""
-    awaited = (each for each in gated.withheld if each.reason != HOLDS_DESIRED)
-    return [f"{each.action.verb} {each.action.target}: {each.reason}" for each in awaited]
+    return [f"{each.action.verb} {each.action.target}: {each.reason}" for each in gated.withheld]
 
 
 def _failures(report: StageReport) -> list[str]:

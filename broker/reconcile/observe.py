@@ -1,5 +1,8 @@
 """The first stage: what the parent has. It reads the tables in one step, writes nothing and calls no hook."""
 
+from math import inf
+from time import monotonic
+
 import msgspec
 
 from broker.definition.selections import Interest, Selection
@@ -27,6 +30,7 @@ from broker.reconcile.tables import Tables
 from broker.reconcile.volume_claims import awaiting_consumer, claims_of_other_controllers, nested_claims
 
 _Objects = dict[Key, tuple[Resource, Stored]]
+_SIBLING_SECONDS = 10
 
 
 def observe(
@@ -102,6 +106,7 @@ class _Observer:
                 del children[key]
         patched = self._patched(tables.patch_targets)
         retained, holders = self._retained(children)
+        siblings = self._siblings(children)
         occupied = {key.ref.cluster for key in children if key.ref.cluster}
         owed = self._ledger.as_registered(tables.clusters, occupied) if tables.knows_clusters else self._ledger
         used = frozenset({*occupied, *(cluster.name for cluster in owed.clusters)} & tables.clusters.keys())
@@ -127,7 +132,8 @@ class _Observer:
             children=children,
             retained=retained.union(holders),
             holders=holders,
-            siblings=self._siblings(children),
+            siblings=list(siblings),
+            siblings_lapse_in=min((seconds for seconds in siblings.values() if seconds < inf), default=0),
             strays=strays,
             orphans=self._orphans(child_tables),
             patched=patched,
@@ -241,14 +247,19 @@ class _Observer:
         tables = self._tables
         return retained, find_holders(children, retained, tables.children, tables.searched | tables.uninstalled)
 
-    def _siblings(self, children: _Objects) -> list[Key]:
-        tables = self._tables.children
+    def _siblings(self, children: _Objects) -> dict[Key, float]:
+        """With the seconds for which each still counts. One that has just gone may be about to come back."""
+        tables, state = self._tables.children, self._state
         if self._parent.deleting or not any(is_container(table.resource.ref) for table in tables):
-            return []
-        siblings = siblings_inside(children, tables, self._ownership)
-        for ref, namespace, name in siblings:
+            return {}
+        present, now = siblings_inside(children, tables, self._ownership), monotonic()
+        for ref, namespace, name in present:
             self._reader.follow(Selection(ref, namespace, frozenset([name]), interest=Interest.METADATA))
-        return siblings
+        recent = {
+            key: min(until, now + _SIBLING_SECONDS) for key, until in (state.siblings or {}).items() if until > now
+        }
+        state.siblings = recent | dict.fromkeys(present, inf)
+        return {key: until - now for key, until in state.siblings.items()}
 
     def _patched(self, tables: list[Table]) -> _Objects:
         patched: _Objects = {}

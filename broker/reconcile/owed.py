@@ -7,7 +7,7 @@ from time import monotonic
 from broker.model.keys import Key
 from broker.plan.groups import is_awaited
 from broker.plan.ledger import EMPTY, Ledger, OwedCluster, OwedKind
-from broker.plan.marker import DeleteMarker
+from broker.plan.marker import DeleteMarker, marker_place
 from broker.plan.parent_updates import DropFinalizer, Forget, Hold, ParentUpdate
 from broker.plan.stages import Plan
 from broker.reconcile.compare import Desired
@@ -82,7 +82,9 @@ def forget_after_cleanup_at_once(observed: Observed) -> list[ParentUpdate]:
 
 
 def _marker(observed: Observed) -> list[DeleteMarker]:
-    return [DeleteMarker(observed.owed.marker)] if observed.owed.marker else []
+    """No garbage collector takes an orphaned one, and the write that was to name it in the ledger may have failed."""
+    unnamed = marker_place(observed.definition, observed.parent) if observed.orphaning else ""
+    return [DeleteMarker(place)] if (place := observed.owed.marker or unnamed) else []
 
 
 def _forget(observed: Observed, tracked: Iterable[Key], patches: Collection[Key], *, has_groups: bool) -> Forget:

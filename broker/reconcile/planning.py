@@ -32,9 +32,8 @@ def plan_preparation(observed: Observed, state: ParentState) -> Plan:
     plan, tracked = Plan(), dict[Key, bool]()
     if definition.manages_children:
         for key, (resource, stored) in observed.children.items():
-            if stored.deleting or (
-                observed.phase is Phase.FINALIZING and not (parent.deleting or ownership.names_controller)
-            ):
+            is_deselected = observed.phase is Phase.FINALIZING and not parent.deleting
+            if stored.deleting or (is_deselected and not (ownership.names_controller or key in observed.holders)):
                 continue  # a deselected parent's owned objects may be its next controller's
             if key in observed.retained and (
                 mark := ownership.protect(resource, stored, observed.holders.get(key, ()))

@@ -68,7 +68,7 @@ async def _sync(observed: Observed, context: Context, state: ParentState, record
         plan = plan_retaining(observed, listed, state)
 
     confirmed = await confirm_parent(plan, observed, context.reader)
-    known = evidence.from_responses(observed, responses, desired, context.writer.delete_budget(), confirmed)
+    known = evidence.from_responses(observed, responses, desired, plan, context.writer.delete_budget(), confirmed)
     gated = withhold_unsafe(plan.actions, known)
 
     applier = Applier(observed, context)
@@ -169,6 +169,8 @@ def _may_only_retain(observed: Observed, responses: Responses) -> bool:
 def _tell_what_is_unseen(observed: Observed, record: SyncRecord) -> None:
     if observed.unserved:
         record.resync_in(_UNSERVED_SECONDS)
+    if observed.siblings_lapse_in:
+        record.resync_in(observed.siblings_lapse_in)
     if observed.related.unseen:
         record.notices.append(Event("Warning", "KindNotServed", f"nothing is deleted: {observed.related.unseen}"))
     if observed.unreachable:

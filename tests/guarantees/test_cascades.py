@@ -1,12 +1,22 @@
 """Deleting a Namespace, a CRD or an owner deletes other objects, which must be undesired too."""
 
-from tests.guarantees.helpers import ANYWHERE, assert_survives, cleanup_finalizer, let_broker_work
+import pytest
+
+from tests.guarantees.helpers import (
+    ANYWHERE,
+    assert_survives,
+    let_broker_work,
+    spec_as_answer,
+    warnings_about,
+)
 from tests.kinds.test_map import mapper
-from tests.support.groups import declared, is_terminating, module_from_spec
-from tests.support.kinds import CONFIG_MAP, NAMESPACE, WIDGET, owner_reference, owners
+from tests.support.groups import declared, group, hold, is_terminating, let_go, module_from_spec
+from tests.support.kinds import CLUSTER_PARENT, CLUSTER_ROLE, CONFIG_MAP, NAMESPACE, WIDGET, owner_reference, owners
 from tests.support.lab import SELECTED_BY
 from tests.support.quiet import wait_seen
 from tests.support.waiting import eventually
+
+RETAIN = {"hookbroker.io/deletion-policy": "Retain"}
 
 WITH_NAMESPACES = [NAMESPACE.rule("InPlace", scope="Cluster"), *ANYWHERE]
 
@@ -32,7 +42,7 @@ def test_a_namespace_stays_for_a_declared_group_when_the_parent_is_deselected(la
     inside.wait_for(CONFIG_MAP, "data")
 
     parent.label({SELECTED_BY: None})
-    parent.wait_for(lambda obj: obj["metadata"]["finalizers"] == [cleanup_finalizer(controller)])
+    eventually(lambda: warnings_about(parent, "that would delete a child"), "the Event")
     assert_namespace_stays(lab, name)
     parent.delete()
     wait_namespace_goes(kube, name)
@@ -50,6 +60,9 @@ def test_a_namespace_stays_for_the_output_of_another_input(lab, kube):
 
     kube.delete(WIDGET, "a")
     inside.wait_gone(CONFIG_MAP, "a")
+    assert_namespace_stays(lab, name)
+    inside.delete(CONFIG_MAP, "b")
+    inside.wait_for(CONFIG_MAP, "b")
     assert_namespace_stays(lab, name)
     kube.delete(WIDGET, "b")
     wait_namespace_goes(kube, name)
@@ -106,3 +119,103 @@ def test_a_tracked_child_that_is_still_wanted_does_not_go_with_an_owner_that_the
     assert_survives(away, child)
     away.patch(CONFIG_MAP, "data", {"metadata": {"ownerReferences": None}})
     away.wait_gone(CONFIG_MAP, "anchor")
+
+
+def wait_finalized(parent):
+    eventually(lambda: not any(name.startswith("metacontroller.io/") for name in parent.finalizers), "finalizing")
+
+
+def done_when_empty(call):
+    return {"finalized": not any(call["children"].values())}
+
+
+def test_a_backup_that_a_deselected_parents_last_response_makes_keeps_its_namespace(lab, kube):
+    name = lab.unique_name()
+    inside = kube.within(name)
+    last = {"children": [CONFIG_MAP("backup", namespace=name, annotations=RETAIN)], "finalized": True}
+    controller = lab.composite(parent=CLUSTER_PARENT, children=WITH_NAMESPACES, finalize=last)
+    parent = controller.parent(children=[NAMESPACE(name)])
+    kube.wait_for(NAMESPACE, name)
+    parent.settle()
+
+    parent.label({SELECTED_BY: None})
+    backup = inside.wait_for(CONFIG_MAP, "backup")
+    assert backup["metadata"]["annotations"]["hookbroker.io/retain"]
+    wait_finalized(parent)
+    let_broker_work(lab)
+    parent.delete()
+    parent.wait_gone()
+    assert_namespace_stays(lab, name)
+
+
+@pytest.mark.parametrize("how", ["deselected", "deleted"])
+def test_a_declared_groups_namespace_is_kept_for_what_finalize_retains_in_it(lab, kube, how):
+    name = lab.unique_name()
+    inside, module = kube.within(name), declared("base", lab.hook(module_from_spec))
+    last = {"children": [CONFIG_MAP("data", namespace=name, annotations=RETAIN)], "finalized": True}
+    controller = lab.composite(parent=CLUSTER_PARENT, children=WITH_NAMESPACES, groups=[module], finalize=last)
+    parent = controller.parent(base={"children": [NAMESPACE(name)]}, children=[CONFIG_MAP("data", namespace=name)])
+    inside.wait_for(CONFIG_MAP, "data")
+    parent.settle()
+
+    if how == "deselected":
+        parent.label({SELECTED_BY: None})
+        inside.wait_for(CONFIG_MAP, "data", lambda obj: obj["metadata"]["annotations"]["hookbroker.io/retain"])
+        wait_finalized(parent)
+        let_broker_work(lab)
+    parent.delete()
+    parent.wait_gone()
+    assert_namespace_stays(lab, name)
+
+
+@pytest.mark.parametrize("how", ["edited", "finalized"])
+def test_a_namespace_that_is_dropped_with_its_groups_does_not_break_their_order(lab, kube, how):
+    name = lab.unique_name()
+    inside = kube.within(name)
+    finalize = done_when_empty if how == "finalized" else None
+    groups = [
+        group("db", CONFIG_MAP("db", namespace=name)),
+        group("app", CONFIG_MAP("app", namespace=name), after=["db"]),
+    ]
+    controller = lab.composite(spec_as_answer, children=WITH_NAMESPACES, finalize=finalize)
+    parent = controller.parent(children=[NAMESPACE(name)], groups=groups)
+    hold(inside, CONFIG_MAP, "app")
+    parent.settle()
+
+    parent.edit(children=[], groups=[]) if how == "edited" else parent.delete()
+    inside.wait_for(CONFIG_MAP, "app", is_terminating)
+    assert_namespace_stays(lab, name)
+    let_go(inside, CONFIG_MAP, "app")
+    wait_namespace_goes(kube, name)
+
+
+def test_the_owner_of_a_namespace_that_stays_for_a_wanted_child_stays_too(lab, kube):
+    name = lab.unique_name()
+    inside, data = kube.within(name), CONFIG_MAP("data", namespace=name)
+    lab.delete_afterwards(CLUSTER_ROLE, name)
+    parent = lab.composite(children=[*WITH_NAMESPACES, CLUSTER_ROLE.rule(scope="Cluster")]).parent(
+        children=[CLUSTER_ROLE(name), NAMESPACE(name), data]
+    )
+    inside.wait_for(CONFIG_MAP, "data")
+    owner = kube.wait_for(CLUSTER_ROLE, name)
+    kube.patch(NAMESPACE, name, {"metadata": {"ownerReferences": [owner_reference(owner)]}})
+    parent.settle()
+
+    parent.edit(children=[data])
+    parent.sync_again()
+    assert_survives(kube, owner)
+
+
+def test_an_owner_goes_once_the_last_response_has_freed_its_dependent(lab, away):
+    anchor, data = (CONFIG_MAP(name, namespace=away.namespace) for name in ("anchor", "data"))
+    controller = lab.composite(children=ANYWHERE, finalize={"children": [data], "finalized": True})
+    parent = controller.parent(children=[anchor])
+    reference = owner_reference(away.wait_for(CONFIG_MAP, "anchor"))
+    parent.edit(children=[anchor, CONFIG_MAP("data", namespace=away.namespace, ownerReferences=[reference])])
+    child = away.wait_for(CONFIG_MAP, "data", owners)
+    parent.settle()
+
+    parent.label({SELECTED_BY: None})
+    away.wait_for(CONFIG_MAP, "data", lambda obj: not owners(obj))
+    away.wait_gone(CONFIG_MAP, "anchor")
+    assert_survives(away, child)

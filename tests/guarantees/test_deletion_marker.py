@@ -17,6 +17,7 @@ from tests.support.kinds import (
     CLUSTER_PARENT,
     CONFIG_MAP,
     DEPLOYMENT,
+    PARENT,
     REPLICA_SET,
     REVISION,
     SECRET,
@@ -118,4 +119,19 @@ def test_a_ledger_that_is_rolled_back_to_before_its_children_still_finds_the_mar
         assert_survives(away, child)
     else:
         assert away.find(CONFIG_MAP, "data") is None
+    eventually(lambda: not kube.names(REVISION), "the marker to go")
+
+
+def test_a_marker_that_the_ledger_never_named_goes_after_an_orphaning_delete(lab, kube, away, proxy):
+    controller = lab.composite(children=ANYWHERE, finalize={"finalized": True})
+    parent = controller.parent()
+    parent.settle()
+    assert cleanup_finalizer(controller) in parent.finalizers
+
+    with proxy.refusing(lambda each: each.method == "PATCH" and each.concerns(PARENT), 503):
+        parent.edit(children=[CONFIG_MAP("a", namespace=away.namespace)])
+        eventually(lambda: kube.names(REVISION), "the marker")
+        parent.delete("Orphan")
+        wait_until_orphaned(parent)
+    parent.wait_gone()
     eventually(lambda: not kube.names(REVISION), "the marker to go")

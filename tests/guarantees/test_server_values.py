@@ -1,4 +1,4 @@
-"""A value that the server fills in or spells otherwise is no reason to recreate a child."""
+"""Telling an edit from a value that the server has filled in, or spells otherwise."""
 
 import pytest
 

@@ -14,7 +14,7 @@ from broker.model.approval import Approved
 from broker.plan.gate import BRAKED, RULES, DeleteBudget, Evidence, withhold_unsafe
 from broker.plan.marker import DeleteMarker
 from tests.plan.parents import Planner, edited, resource, stored
-from tests.support.kinds import CONFIG_MAP, CRD, NAMESPACE, PARENT, REVISION, WIDGET
+from tests.support.kinds import CONFIG_MAP, PARENT, REVISION
 
 SHOP = Planner(CONFIG_MAP.rule())
 OWNERSHIP, CONTROLLER, CONFIG_MAPS = SHOP.ownership, SHOP.definition.id, resource(CONFIG_MAP)
@@ -128,23 +128,10 @@ def test_an_action_passes_on_full_evidence_and_on_nothing_less(row):
     assert not passes(action, Evidence(controller=CONTROLLER))
 
 
-@pytest.mark.parametrize("known_as", ["desired", "unanswered"])
-@pytest.mark.parametrize(
-    ("kind", "name", "may_go"),
-    [(NAMESPACE, "home", False), (NAMESPACE, "other", True), (CRD, "widgets.lab.test", False), (CRD, "a.b.c", True)],
-)
-def test_a_namespace_or_crd_stays_while_a_child_in_it_may_be_wanted(kind, name, may_go, known_as):
-    ownership = replace(OWNERSHIP, outside=frozenset([resource(kind).ref.group_resource]))
-    marks = ownership.marks(resource(kind), "", name, retain=False)
-    action = delete(Verb.DELETE, resource(kind), stored(kind, marks.added_to(kind(name))))
-    inside = {KEY._replace(ref=resource(WIDGET).ref)}
-
-    assert passes(action, ownership=ownership)
-    assert passes(action, ownership=ownership, **{known_as: inside}) == may_go
-
-
-def test_the_last_owner_of_a_child_that_stays_is_not_deleted():
-    assert not passes(CASES[Verb.DELETE][0], last_owners={KEY})
+@pytest.mark.parametrize("verb", [Verb.DELETE, Verb.RECREATE])
+def test_a_holder_of_a_child_that_stays_is_not_deleted(verb):
+    action, needed, _ = CASES[verb]
+    assert not passes(action, **needed, holding={KEY})
 
 
 @pytest.mark.parametrize(
