@@ -58,11 +58,7 @@ DryRuns = Generator[Action, Json | None, DiffResult]
 def diff_child(writes: ChildWrites, baseline: Baseline | None, recreating: bool) -> DryRuns:
     if same(writes.merged, writes.live_content):
         return DiffResult(Diff.SAME)
-    is_new = writes.answer_changed or (writes.nulls_changed and not recreating)
-    if baseline and baseline.diff is Diff.SAME and baseline.digest != writes.digest:
-        # The digest also changes with nulls, ignored fields and the generated label, so the record has the last word.
-        is_new |= not (recreating and writes.answer_unchanged) or writes.desired.resource.is_secret
-    if is_new:
+    if _is_new(writes, baseline, recreating):
         if recreating and writes.is_server_side:
             updated = yield writes.trial_update()  # fails on an unknown field, as the create would after the delete
             if updated is not None and writes.comparable(updated) == writes.live_content:
@@ -76,6 +72,17 @@ def diff_child(writes: ChildWrites, baseline: Baseline | None, recreating: bool)
             diff = (yield from _was_edited(writes, baseline.stored)) if recreating else Diff.DIFFERS
             return DiffResult(diff, drift if diff is Diff.DIFFERS else "")
     return DiffResult((yield from _ask_the_server(writes, recreating)))
+
+
+def _is_new(writes: ChildWrites, baseline: Baseline | None, recreating: bool) -> bool:
+    """Whether the response is known to have changed."""
+    if writes.answer_changed or (writes.nulls_changed and not recreating):
+        return True
+    if not (baseline and baseline.diff is Diff.SAME and baseline.digest != writes.digest):
+        return False
+    # The digest also changes with nulls, ignored fields and the generated label, none of which is worth a new child.
+    is_as_recorded = writes.answer_unchanged and not writes.desired.resource.is_secret
+    return not (recreating and (is_as_recorded or baseline.answer == hash(writes.desired.raw)))
 
 
 def changed_only_by_others(desired: DesiredChild, before: Stored, live: Stored) -> bool:

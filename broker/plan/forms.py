@@ -199,8 +199,8 @@ class ChildForms:
         """Known to be the last applied one, but for a Secret's values, which are not recorded."""
         return (self._recorded is not None or self._stored_digest is not None) and not self.answer_changed
 
-    def _still_ours(self, *, or_restored: bool) -> Json:
-        return self.comparable(fields_still_ours(self.current, self._manager, or_restored=or_restored))
+    def _still_ours(self, *, or_restored: bool, asked: Json | None = None) -> Json:
+        return self.comparable(fields_still_ours(self.current, self._manager, or_restored=or_restored, asked=asked))
 
     def maybe_edited(self, *, recreating: bool) -> Json:
         """The paths of an unchanged answer that an edit may have taken from our manager. Admission takes none."""
@@ -208,8 +208,7 @@ class ChildForms:
         if recreating and self.desired.resource.ref.built_in:
             theirs = fields_of_others(self.current, self._manager)
             asked = map_values(_unless_filled_in, asked, self.live_content, theirs)
-        ours = map_values(_unless_partly_taken, self._still_ours(or_restored=recreating), asked, self.live_content)
-        paths: Json = outside_of(asked, without_nulls(ours))
+        paths: Json = outside_of(asked, self._still_ours(or_restored=recreating, asked=asked))
         return paths
 
     @property
@@ -237,19 +236,6 @@ class ChildForms:
 def _unless_filled_in(asked: Any, live: Any, theirs: Any) -> Any:
     """The server drops most zeros and falses before it notes who holds them, so only another's hold shows an edit."""
     return None if asked == 0 and live and theirs is None else asked
-
-
-def _unless_partly_taken(ours: Any, asked: Any, live: Any) -> Any:
-    """A list for which we know no key is compared whole, although its schema may let others take single fields."""
-    return None if isinstance(ours, list) and _is_taken(ours, asked, live) else ours
-
-
-def _is_taken(ours: Any, asked: Any, live: Any) -> bool:
-    if isinstance(ours, dict) and isinstance(asked, dict):
-        return any(_is_taken(ours.get(name), value, dig(live, name)) for name, value in asked.items())
-    if all(isinstance(side, list) for side in (ours, asked, live)):
-        return len(ours) == len(live) and any(map(_is_taken, ours, asked, live))
-    return ours is None and bool(asked) and live is not None
 
 
 def _hashes(digest: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 from broker.model import names
 from broker.plan.manifests import last_applied
-from broker.plan.merge import counterparts
+from broker.plan.merge import counterparts, merge_key
 from broker.util.jsontext import Json, decode, dig, same, union, without, without_nulls
 
 
@@ -91,10 +91,27 @@ def _our_entries(live: Json, manager: str, or_restored: bool) -> list[Json]:
     return [entry for entry in _entries(live) if _is_ours(entry, manager, records)]
 
 
-def fields_still_ours(live: Json, manager: str, *, or_restored: bool) -> Json:
+def fields_still_ours(live: Json, manager: str, *, or_restored: bool, asked: Json | None = None) -> Json:
     """The part of the object that nobody has edited since we wrote it. Admission's changes take no field from us."""
-    still_ours: Json = without_nulls(_held_by(live, _our_entries(live, manager, or_restored)))
+    fields = _without_edited_items(_fields_of(live, _our_entries(live, manager, or_restored)), asked, live)
+    still_ours: Json = without_nulls(_extract(live, fields, with_keys=True)) if fields else {}
     return still_ours
+
+
+def _without_edited_items(fields: Json, asked: Any, live: Any) -> Json:
+    """A list for which we know no key is compared whole, so an item of which we have lost a field is not ours."""
+    is_whole, kept = isinstance(asked, list) and not merge_key(asked), {}
+    for key, inner in fields.items():
+        wanted, found = (None, None) if key == "." else (_member(asked, key), _member(live, key))
+        if not (is_whole and key.startswith("k:") and _has_lost(inner, wanted, found)):
+            kept[key] = _without_edited_items(inner, wanted, found) if wanted else inner
+    return kept or ({".": {}} if fields else {})
+
+
+def _has_lost(fields: Json | None, asked: Any, live: Any) -> bool:
+    if isinstance(asked, dict) and fields != {}:
+        return any(_has_lost((fields or {}).get(f"f:{name}"), value, dig(live, name)) for name, value in asked.items())
+    return fields is None and asked not in (None, "", []) and (asked or None) != (live or None)
 
 
 def _fields_of(live: Json, entries: list[Json]) -> Json:

@@ -167,7 +167,7 @@ def counterparts(items: list[Any], others: Any) -> list[Any]:
 
 def map_values(change: Callable[..., Any], content: Any, *others: Any) -> Any:
     """`content` with each value replaced by what `change` makes of it and of the same place in each of `others`."""
-    if isinstance(content, dict):
+    if content and isinstance(content, dict):
         return {key: map_values(change, value, *(dig(side, key) for side in others)) for key, value in content.items()}
     if isinstance(content, list) and merge_key(content):
         aligned = zip(content, *(counterparts(content, side) for side in others), strict=True)

@@ -83,8 +83,11 @@ class ChildWrites(ChildForms):
         new = self.as_child(twin) or self.asked
         last = self.asked if self.answer_unchanged and not self.desired.resource.is_secret else self.last
         asked = without_removed(self.asked, last, self.current, self._manager)
-        if self._recorded is None:  # so nothing shows that an empty string is new, and was not filled in for us
-            asked = map_values(lambda value, live: live if value == "" and live else value, asked, self.live_content)
+        if self._recorded is None:  # so nothing shows that an empty value is new, and was not filled in for us
+            empty = ("",) if self._prefers_server_side else ("", Json())
+            asked = map_values(
+                lambda value, live: live if live and value in empty else value, without_nulls(asked), self.live_content
+            )
         return self._sparing(asked, new, last)
 
     def _sparing(self, asked: Json, new: Json, last: Json) -> "ChildWrites":

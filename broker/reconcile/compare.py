@@ -169,7 +169,8 @@ class Comparison:
             return Child(desired, None, ChildState.MISSING, writes.create(), digest=writes.digest), True
         live = self._observed.children[key][1]
         is_newer = current and current.version > live.version and current.body
-        if current and is_newer and not desired.token and same_beside_status(current, live):
+        may_have_run = desired.token and live.annotations.get(names.RUN_ONCE) in (None, desired.token)
+        if current and is_newer and not may_have_run and same_beside_status(current, live):
             live = current  # or a child with a busy status could never be updated
         if live.deleting:
             return Child(

@@ -72,8 +72,6 @@ class Observed(msgspec.Struct, frozen=True, kw_only=True):
     children: LiveObjects
     retained: frozenset[Key]
     holders: Mapping[Key, frozenset[str]]  # those of them that are retained for what they hold, with its kinds
-    siblings: Sequence[Key] = ()  # inside its children, and the living parent's from another input or controller
-    siblings_lapse_in: float = 0  # seconds, for one that has just gone
     strays: LiveObjects  # owned, and no longer matching the parent's selector
     orphans: LiveObjects  # matching it, with no controller
     patched: LiveObjects

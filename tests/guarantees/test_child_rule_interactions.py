@@ -411,3 +411,16 @@ def test_a_job_that_succeeds_during_the_hook_call_does_not_run_again(lab, kube):
         complete(kube)
     parent.settle()
     assert_survives(kube, child)
+
+
+def test_a_new_token_replaces_a_child_whose_status_is_busy(lab, kube):
+    def answer(call):
+        if call.spec["token"] == "2" and (live := call.children(WIDGET).get("w")) and uid(live) == uid(child):
+            kube.patch(WIDGET, "w", {"status": {"beat": str(call.time)}}, subresource="status")
+        return {"children": [WIDGET("w", annotations={RUN_ONCE: call.spec["token"]})]}
+
+    parent = lab.composite(answer, children=[WIDGET.rule("Recreate")]).parent(token="1")
+    child = kube.wait_for(WIDGET, "w")
+    parent.settle()
+    parent.edit(token="2")
+    kube.wait_for(WIDGET, "w", lambda obj: uid(obj) != uid(child))

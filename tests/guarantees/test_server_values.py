@@ -1,11 +1,13 @@
 """Telling an edit from a value that the server has filled in, or spells otherwise."""
 
+from base64 import encodebytes
+
 import pytest
 
 from tests.guarantees.helpers import admit_creates, assert_survives, deny_updates, no_broker, reconfigure
-from tests.guarantees.test_admitted_fields import admit_updates_too, lift_policy, patching
+from tests.guarantees.test_admitted_fields import admit_updates_too, lift_policy, mirror, patching
 from tests.support.groups import declared, module_from_spec
-from tests.support.kinds import DEPLOYMENT, POD, SERVICE, STATEFUL_SET, pod_spec, workload_spec
+from tests.support.kinds import DEPLOYMENT, JOB, POD, SECRET, SERVICE, STATEFUL_SET, pod_spec, workload_spec
 
 STRATEGIES = ["dynamic-apply", "server-side-apply"]
 under_each_strategy = pytest.mark.parametrize("strategy", STRATEGIES)
@@ -149,3 +151,54 @@ def test_an_unseen_edit_is_undone_in_a_list_that_only_the_schema_has_keys_for(la
         kube.patch(STATEFUL_SET, "t", [{"op": "replace", "path": path, "value": 5}])
     parent.sync_again()
     assert kube.get(STATEFUL_SET, "t")["spec"]["template"]["spec"]["topologySpreadConstraints"] == [spread]
+
+
+@under_each_strategy
+def test_a_pod_that_admission_rewrote_is_not_recreated_for_moving_to_a_group(lab, kube, strategy):
+    asked = POD("app", labels={"x": "1"}, spec=pod_spec())
+    admit_creates(lab, kube, asked, mirror)
+    rule = POD.rule("Recreate", ignoreFields=["metadata.labels.x"])
+    module = declared("db", lab.hook(module_from_spec), childResources=[rule])
+    controller = lab.composite(children=[POD.rule("Recreate")], groups=[module], applyStrategy=strategy)
+    parent = controller.parent(children=[asked])
+    child = kube.wait_for(POD, "app")
+    parent.settle()
+    parent.edit(children=[], db={"children": [asked]})
+    kube.wait_for(POD, "app", lambda obj: obj["metadata"]["annotations"]["hookbroker.io/group"])
+    parent.settle()
+    assert_survives(kube, child)
+
+
+@under_each_strategy
+@pytest.mark.parametrize("rewriter", ["server", "admission"])
+def test_a_secret_is_not_recreated_for_a_digest_that_alone_has_changed(lab, away, strategy, rewriter):
+    value = encodebytes(b"x").decode() if rewriter == "server" else "eA=="
+    asked = SECRET("s", namespace=away.namespace, labels={"team": "A"}, data={"k": value})
+    if rewriter == "admission":
+        admit_creates(lab, away, asked, patching({"op": "add", "path": "/metadata/labels/team", "value": "a"}))
+    controller = lab.composite(children=[SECRET.rule("Recreate", scope="Cluster")], applyStrategy=strategy)
+    parent = controller.parent(children=[asked])
+    child = away.wait_for(SECRET, "s")
+    parent.settle()
+    away.label(SECRET, "s", {"controller-uid": None})
+    key = f"{away.namespace}/s"
+    parent.wait_call(lambda call: "controller-uid" not in call.children(SECRET)[key]["metadata"]["labels"])
+    parent.settle()
+    assert_survives(away, child)
+
+
+def test_a_new_label_after_a_switch_to_dynamic_apply_does_not_run_a_job_again(lab, kube):
+    def job(label):  # as Go's types encode it
+        template = {"metadata": {"creationTimestamp": None}, "spec": pod_spec() | {"restartPolicy": "Never"}}
+        return [JOB("j", labels={"v": label}, spec={"template": template})]
+
+    lab.own_broker()
+    controller = lab.composite(children=[JOB.rule("InPlaceOrRecreate")], applyStrategy="server-side-apply")
+    parent = controller.parent(children=job("1"))
+    child = kube.wait_for(JOB, "j")
+    parent.settle()
+    with no_broker(lab):
+        controller.edit(applyStrategy="dynamic-apply")
+        parent.edit(children=job("2"))
+    parent.settle()
+    assert assert_survives(kube, child)["metadata"]["labels"]["v"] == "2"

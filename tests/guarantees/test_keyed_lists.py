@@ -1,0 +1,70 @@
+"""Lists whose items only the schema has keys for, which the broker compares whole."""
+
+import pytest
+
+from tests.guarantees.helpers import admit_creates, assert_survives, new_kind, no_broker
+from tests.guarantees.test_admitted_fields import patching
+from tests.guarantees.test_server_values import under_each_strategy
+from tests.support.kinds import CRD, DEPLOYMENT, workload_spec
+
+ZONE = {"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "DoNotSchedule"}
+HOST = {"maxSkew": 1, "topologyKey": "host", "whenUnsatisfiable": "DoNotSchedule"}
+
+
+def install_with_keyed_list(lab):
+    kind = new_kind(lab)
+    fields = {"id": {"type": "string"}, "open": {"type": "boolean"}, "weight": {"type": "integer", "default": 1}}
+    items = {"type": "object", "required": ["id"], "properties": fields}
+    rules = {"type": "array", "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["id"], "items": items}
+    crd = kind.crd(
+        schema={"type": "object", "properties": {"spec": {"type": "object", "properties": {"rules": rules}}}}
+    )
+    lab.kube.install(crd)
+    lab.delete_afterwards(CRD, crd["metadata"]["name"])
+    return kind
+
+
+@pytest.mark.parametrize(("strategy", "method"), [("server-side-apply", "InPlace"), ("dynamic-apply", "Recreate")])
+@pytest.mark.parametrize("edit", ["false to true", "edit and add", "remove field"])
+def test_an_unseen_edit_of_an_item_is_undone(lab, kube, strategy, method, edit):
+    kind, rule = install_with_keyed_list(lab), {"id": "a", "open": edit == "remove field", "weight": 5}
+    edited = {
+        "false to true": [rule | {"open": True}],
+        "edit and add": [rule | {"weight": 9}, {"id": "b"}],
+        "remove field": [{"id": "a", "weight": 5}],
+    }
+    lab.own_broker()
+    controller = lab.composite(children=[kind.rule(method)], applyStrategy=strategy)
+    parent = controller.parent(children=[kind("g", spec={"rules": [rule]})])
+    kube.wait_for(kind, "g")
+    parent.settle()
+    with no_broker(lab):
+        kube.patch(kind, "g", {"spec": {"rules": edited[edit]}})
+    parent.settle()
+    assert kube.get(kind, "g")["spec"]["rules"][0] == rule
+
+
+@under_each_strategy
+def test_a_new_order_of_spread_constraints_recreates_nothing(lab, kube, strategy):
+    spec, path = workload_spec(), "/spec/template/spec/topologySpreadConstraints"
+    spec["template"]["spec"]["topologySpreadConstraints"] = [ZONE | {"minDomains": 2}, HOST]
+    asked = DEPLOYMENT("d", spec=spec)
+    admit_creates(lab, kube, asked, patching({"op": "add", "path": f"{path}/1/minDomains", "value": 3}))
+    parent = lab.composite(children=[DEPLOYMENT.rule("Recreate")], applyStrategy=strategy).parent(children=[asked])
+    child = kube.wait_for(DEPLOYMENT, "d", lambda obj: obj["status"]["observedGeneration"])
+    parent.settle()
+    kube.patch(DEPLOYMENT, "d", [{"op": "move", "from": f"{path}/1", "path": f"{path}/0"}])
+    parent.wait_call(lambda call: call.children(DEPLOYMENT)["d"]["metadata"]["generation"] > 1)
+    parent.settle()
+    assert_survives(kube, child)
+
+
+@under_each_strategy
+def test_a_false_that_is_edited_under_a_running_broker_is_undone(lab, kube, strategy):
+    kind = install_with_keyed_list(lab)
+    controller = lab.composite(children=[kind.rule("Recreate")], applyStrategy=strategy)
+    parent = controller.parent(children=[kind("g", spec={"rules": [{"id": "a", "open": False, "weight": 5}]})])
+    kube.wait_for(kind, "g")
+    parent.settle()
+    kube.patch(kind, "g", [{"op": "replace", "path": "/spec/rules/0/open", "value": True}])
+    kube.wait_for(kind, "g", lambda obj: not obj["spec"]["rules"][0]["open"])
