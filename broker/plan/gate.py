@@ -104,7 +104,7 @@ def _is_undesired(action: Action, evidence: Evidence) -> str | None:
 
 def _holds_nothing_desired(action: Action, evidence: Evidence) -> str | None:
     if action.key in evidence.holding:
-        return "that would delete a child which a hook asks for, or has not answered for"
+        return "that would delete a child which a hook asks for, or may ask for"
     return None
 
 

@@ -1,10 +1,10 @@
 """What a sync knows, in the terms that the gate asks for."""
 
-from collections.abc import Container
+from collections.abc import Collection, Container
 
 import msgspec
 
-from broker.model.actions import How, Verb
+from broker.model.actions import Verb
 from broker.model.keys import HOME, Key, ResourceRef
 from broker.model.record import StageReport
 from broker.plan.cascade import holding
@@ -31,7 +31,7 @@ def before_hooks(observed: Observed, parent_confirmed: bool) -> Evidence:
 
 
 def from_responses(
-    observed: Observed, responses: Responses, desired: Desired, plan: Plan, budget: DeleteBudget, parent_confirmed: bool
+    observed: Observed, responses: Responses, desired: Desired, budget: DeleteBudget, parent_confirmed: bool
 ) -> Evidence:
     definition, own, silent = observed.definition, responses.own, silent_groups(observed, desired.groups)
     claimants: dict[ResourceRef, str] = {}
@@ -42,7 +42,7 @@ def from_responses(
         claimants |= {ref.at(name): "sync hook" for ref in definition.children for name in (HOME, *observed.clusters)}
     uninstalled = (child for group in desired.groups.values() for child in group.uninstalled)
     retention = after_answers(desired.children, observed.children, observed.retained, observed.holders)
-    known = Evidence(
+    return Evidence(
         controller=definition.id,
         ownership=observed.ownership,
         desired={child.key for child in desired.children},
@@ -63,9 +63,12 @@ def from_responses(
         remaining=_remaining(observed) if observed.holds_cleanup_finalizer else None,
         writes_pending=observed.writes_pending,
     )
-    if not any(action.how is How.DELETE for action in plan.actions):
-        return known
-    return msgspec.structs.replace(known, holding=holding(_staying(observed, known), observed.children))
+
+
+def with_holders(known: Evidence, observed: Observed, shared: Collection[Key] = ()) -> Evidence:
+    """`shared` are the Namespaces and CRDs that stay for another input or controller."""
+    holders = holding([*_staying(observed, known), *shared], observed.children)
+    return msgspec.structs.replace(known, holding=holders.union(shared))
 
 
 def for_cleanup(observed: Observed) -> Evidence:
@@ -128,7 +131,7 @@ def _staying(observed: Observed, known: Evidence) -> list[Key]:
     if observed.parent.deleting:  # its declared groups go only after a finalize hook, which may wait for their holder
         known = msgspec.structs.replace(known, silent_groups=())
     unknown = (key for key, (_, stored) in observed.children.items() if why_it_may_be_desired(key, stored, known))
-    return [*known.desired, *observed.siblings, *unknown]
+    return [*known.desired, *unknown]
 
 
 def _in_unmarked_holders(observed: Observed) -> Container[Key]:

@@ -1,8 +1,5 @@
 """The first stage: what the parent has. It reads the tables in one step, writes nothing and calls no hook."""
 
-from math import inf
-from time import monotonic
-
 import msgspec
 
 from broker.definition.selections import Interest, Selection
@@ -13,12 +10,11 @@ from broker.model.keys import HOME, REVISIONS, Key, Resource
 from broker.model.record import Wait
 from broker.model.stored import Stored
 from broker.model.table import Table
-from broker.plan.cascade import siblings_inside
 from broker.plan.ledger import Ledger, is_removed, read_ledger
 from broker.plan.marker import marker_place
 from broker.plan.patches import withdrawal_digest
 from broker.plan.restore import is_of_such_a_parent, naming_children
-from broker.plan.retention import find_holders, is_container, is_retained
+from broker.plan.retention import find_holders, is_retained
 from broker.plan.revisions import read_revisions, revision_namespace
 from broker.plan.volumes import kept_by_groups
 from broker.reconcile.lookup import Fetched, Lookup, Missing
@@ -30,7 +26,6 @@ from broker.reconcile.tables import Tables
 from broker.reconcile.volume_claims import awaiting_consumer, claims_of_other_controllers, nested_claims
 
 _Objects = dict[Key, tuple[Resource, Stored]]
-_SIBLING_SECONDS = 10
 
 
 def observe(
@@ -106,7 +101,6 @@ class _Observer:
                 del children[key]
         patched = self._patched(tables.patch_targets)
         retained, holders = self._retained(children)
-        siblings = self._siblings(children)
         occupied = {key.ref.cluster for key in children if key.ref.cluster}
         owed = self._ledger.as_registered(tables.clusters, occupied) if tables.knows_clusters else self._ledger
         used = frozenset({*occupied, *(cluster.name for cluster in owed.clusters)} & tables.clusters.keys())
@@ -132,8 +126,6 @@ class _Observer:
             children=children,
             retained=retained.union(holders),
             holders=holders,
-            siblings=list(siblings),
-            siblings_lapse_in=min((seconds for seconds in siblings.values() if seconds < inf), default=0),
             strays=strays,
             orphans=self._orphans(child_tables),
             patched=patched,
@@ -246,20 +238,6 @@ class _Observer:
         retained = frozenset(key for key, child in children.items() if is_retained(self._definition, *child))
         tables = self._tables
         return retained, find_holders(children, retained, tables.children, tables.searched | tables.uninstalled)
-
-    def _siblings(self, children: _Objects) -> dict[Key, float]:
-        """With the seconds for which each still counts. One that has just gone may be about to come back."""
-        tables, state = self._tables.children, self._state
-        if self._parent.deleting or not any(is_container(table.resource.ref) for table in tables):
-            return {}
-        present, now = siblings_inside(children, tables, self._ownership), monotonic()
-        for ref, namespace, name in present:
-            self._reader.follow(Selection(ref, namespace, frozenset([name]), interest=Interest.METADATA))
-        recent = {
-            key: min(until, now + _SIBLING_SECONDS) for key, until in (state.siblings or {}).items() if until > now
-        }
-        state.siblings = recent | dict.fromkeys(present, inf)
-        return {key: until - now for key, until in state.siblings.items()}
 
     def _patched(self, tables: list[Table]) -> _Objects:
         patched: _Objects = {}

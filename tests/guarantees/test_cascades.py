@@ -5,6 +5,7 @@ import pytest
 from tests.guarantees.helpers import (
     ANYWHERE,
     assert_survives,
+    deny_updates,
     let_broker_work,
     spec_as_answer,
     warnings_about,
@@ -218,4 +219,26 @@ def test_an_owner_goes_once_the_last_response_has_freed_its_dependent(lab, away)
     parent.label({SELECTED_BY: None})
     away.wait_for(CONFIG_MAP, "data", lambda obj: not owners(obj))
     away.wait_gone(CONFIG_MAP, "anchor")
+    assert_survives(away, child)
+
+
+def test_a_wanted_child_keeps_its_last_owner_when_its_owners_are_dropped_in_turn(lab, kube):
+    def answer(call):
+        live = [name for name in ("a", "b") if f"{away.namespace}/{name}" in call.children(CONFIG_MAP)]
+        kept = live[1:] if call.spec["shrinks"] else ["a", "b"]
+        return {"children": [CONFIG_MAP(name, namespace=away.namespace) for name in (*kept, "data")]}
+
+    away, home = kube, lab.namespace()
+    controller = lab.composite(answer, children=[CONFIG_MAP.rule(scope="Cluster")])
+    parent = controller.parent(metadata={"namespace": home}, shrinks=False)
+    references = [owner_reference(away.wait_for(CONFIG_MAP, name)) for name in ("a", "b")]
+    away.wait_for(CONFIG_MAP, "data")
+    child = away.patch(CONFIG_MAP, "data", {"metadata": {"ownerReferences": references}})
+    wait_seen(lab, away.create(CONFIG_MAP("later")))
+    parent.settle()
+    deny_updates(lab, child)  # so that the garbage collector leaves the reference to the first
+    parent.edit(shrinks=True)
+    away.wait_gone(CONFIG_MAP, "a")
+    parent.sync_again()
+    away.get(CONFIG_MAP, "b")
     assert_survives(away, child)

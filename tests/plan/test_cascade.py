@@ -38,7 +38,7 @@ def live(name):
         ("of-widget", "home root widget widgets.lab.test"),
         ("of-two", "anchor home root widget widgets.lab.test"),
         ("of-two anchor", "home root"),
-        ("of-a-stranger-too", "home root"),
+        ("of-a-stranger-too", "home root widget widgets.lab.test"),
     ],
 )
 def test_what_must_stay_for_a_child(staying, holders):
