@@ -204,6 +204,9 @@ def differences(paths: Any, expected: Any, live: Any, *, ordered: bool = True, p
     if isinstance(paths, list) and isinstance(expected, list) and isinstance(live, list):
         if path == ".metadata.finalizers" and all((name in expected) == (name in live) for name in paths):
             return
+        are_objects = not ordered and all(isinstance(item, dict) for item in live)
+        if are_objects and sorted(map(canonical, expected)) == sorted(map(canonical, live)):
+            return
         if key := merge_key(paths, expected, live):
             wanted, before, now = (by_identity(items, key) for items in (paths, expected, live))
             for identity, item in wanted.items():

@@ -44,12 +44,7 @@ def test_an_unseen_edit_of_an_item_is_undone(lab, kube, strategy, method, edit):
     assert kube.get(kind, "g")["spec"]["rules"][0] == rule
 
 
-@under_each_strategy
-def test_a_new_order_of_spread_constraints_recreates_nothing(lab, kube, strategy):
-    spec, path = workload_spec(), "/spec/template/spec/topologySpreadConstraints"
-    spec["template"]["spec"]["topologySpreadConstraints"] = [ZONE | {"minDomains": 2}, HOST]
-    asked = DEPLOYMENT("d", spec=spec)
-    admit_creates(lab, kube, asked, patching({"op": "add", "path": f"{path}/1/minDomains", "value": 3}))
+def assert_survives_a_swap(lab, kube, asked, path, strategy="dynamic-apply"):
     parent = lab.composite(children=[DEPLOYMENT.rule("Recreate")], applyStrategy=strategy).parent(children=[asked])
     child = kube.wait_for(DEPLOYMENT, "d", lambda obj: obj["status"]["observedGeneration"])
     parent.settle()
@@ -57,6 +52,15 @@ def test_a_new_order_of_spread_constraints_recreates_nothing(lab, kube, strategy
     parent.wait_call(lambda call: call.children(DEPLOYMENT)["d"]["metadata"]["generation"] > 1)
     parent.settle()
     assert_survives(kube, child)
+
+
+@under_each_strategy
+def test_a_new_order_of_spread_constraints_recreates_nothing(lab, kube, strategy):
+    spec, path = workload_spec(), "/spec/template/spec/topologySpreadConstraints"
+    spec["template"]["spec"]["topologySpreadConstraints"] = [ZONE | {"minDomains": 2}, HOST]
+    asked = DEPLOYMENT("d", spec=spec)
+    admit_creates(lab, kube, asked, patching({"op": "add", "path": f"{path}/1/minDomains", "value": 3}))
+    assert_survives_a_swap(lab, kube, asked, path, strategy)
 
 
 @under_each_strategy
@@ -68,3 +72,9 @@ def test_a_false_that_is_edited_under_a_running_broker_is_undone(lab, kube, stra
     parent.settle()
     kube.patch(kind, "g", [{"op": "replace", "path": "/spec/rules/0/open", "value": True}])
     kube.wait_for(kind, "g", lambda obj: not obj["spec"]["rules"][0]["open"])
+
+
+def test_a_new_order_recreates_nothing_although_the_server_dropped_a_field(lab, kube):
+    spec, path = workload_spec(), "/spec/template/spec/topologySpreadConstraints"
+    spec["template"]["spec"]["topologySpreadConstraints"] = [ZONE | {"notYetKnown": "x"}, HOST]
+    assert_survives_a_swap(lab, kube, DEPLOYMENT("d", spec=spec), path)
