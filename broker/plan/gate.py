@@ -247,9 +247,8 @@ def _objection(action: Action, evidence: Evidence) -> str | None:
     subjects = [_finalizer_role(name, evidence) for name in action.removed_finalizers]
     if not subjects and (action.is_destructive or (action.then and action.then.is_destructive)):
         subjects.append(action.verb)
-    if _is_retained(action, evidence) and action.unprotects(
-        evidence.ownership.parent.uid if evidence.ownership else ""
-    ):
+    parent_uid = evidence.ownership.parent.uid if evidence.ownership else ""
+    if _is_retained(action, evidence) and action.unprotects(parent_uid):
         subjects.append("unprotect")
     for subject in subjects:
         if subject in ("hook finalizer", "cleanup finalizer") and evidence.uninstalling:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Container, Iterable, Mapping
 import msgspec
 
 from broker.model import names
-from broker.model.actions import Action, Verb, delete
+from broker.model.actions import Action, How, Verb, delete
 from broker.model.approval import Approved
 from broker.model.keys import Key, Resource
 from broker.model.record import Event, Wait
@@ -107,4 +107,4 @@ class Pruning(msgspec.Struct, kw_only=True):
         members = (key for key, (_, stored) in self.children.items() if blockers.get(stored.group))
         awaited = {name for ahead in blockers.values() for name in ahead}
         spared = {key for key in holding(members, self.children) if self.children[key][1].group not in awaited}
-        plan.actions = [action for action in plan.actions if not (action.verb is Verb.DELETE and action.key in spared)]
+        plan.actions = [action for action in plan.actions if not (action.how is How.DELETE and action.key in spared)]

@@ -1,10 +1,10 @@
 """What a sync knows, in the terms that the gate asks for."""
 
-from collections.abc import Collection, Container
+from collections.abc import Container
 
 import msgspec
 
-from broker.model.actions import Verb
+from broker.model.actions import How, Verb
 from broker.model.keys import HOME, Key, ResourceRef
 from broker.model.record import StageReport
 from broker.plan.cascade import holding
@@ -65,10 +65,10 @@ def from_responses(
     )
 
 
-def with_holders(known: Evidence, observed: Observed, shared: Collection[Key] = ()) -> Evidence:
-    """`shared` are the Namespaces and CRDs that stay for another input or controller."""
-    holders = holding([*_staying(observed, known), *shared], observed.children)
-    return msgspec.structs.replace(known, holding=holders.union(shared))
+def with_holders(known: Evidence, observed: Observed, plan: Plan) -> Evidence:
+    if not any(action.how is How.DELETE for action in plan.actions):
+        return known
+    return msgspec.structs.replace(known, holding=holding(_staying(observed, known), observed.children))
 
 
 def for_cleanup(observed: Observed) -> Evidence:

@@ -2,7 +2,7 @@
 
 from time import monotonic, time
 
-from broker.model.actions import How, Verb
+from broker.model.actions import Verb
 from broker.model.errors import BrokerError
 from broker.model.record import Event, StageReport, SyncRecord
 from broker.plan.gate import Evidence, withhold_unsafe
@@ -25,7 +25,6 @@ from broker.reconcile.remarks import children_left_outdated, server_warnings
 from broker.reconcile.remember import apply_errors, remember_children, remember_outcomes
 from broker.reconcile.responses import Outcome, Responses, read_retaining
 from broker.reconcile.seams import Context
-from broker.reconcile.siblings import shared_containers
 from broker.reconcile.state import ParentState
 
 _UNSERVED_SECONDS = 60  # no watch reports that the CRD of a kind which is not served has gone
@@ -70,9 +69,7 @@ async def _sync(observed: Observed, context: Context, state: ParentState, record
 
     confirmed = await confirm_parent(plan, observed, context.reader)
     known = evidence.from_responses(observed, responses, desired, context.writer.delete_budget(), confirmed)
-    if state.empty_since or any(action.how is How.DELETE for action in plan.actions):
-        known = _with_holders(known, plan, observed, context, state, record)
-    gated = withhold_unsafe(plan.actions, known)
+    gated = withhold_unsafe(plan.actions, evidence.with_holders(known, observed, plan))
 
     applier = Applier(observed, context)
     record.add(await applier.apply(plan, gated))
@@ -104,16 +101,6 @@ async def _sync(observed: Observed, context: Context, state: ParentState, record
     if observed.definition.send_apply_errors:
         state.apply_errors = apply_errors(record.changes)
     return desired
-
-
-def _with_holders(
-    known: Evidence, plan: Plan, observed: Observed, context: Context, state: ParentState, record: SyncRecord
-) -> Evidence:
-    known = evidence.with_holders(known, observed)
-    shared = shared_containers(plan, known.holding, observed, context.reader, state)
-    if shared.recheck_in:
-        record.resync_in(shared.recheck_in)
-    return evidence.with_holders(known, observed, shared.containers) if shared.containers else known
 
 
 async def _clean_up(observed: Observed, context: Context, state: ParentState, record: SyncRecord) -> None:

@@ -58,7 +58,6 @@ class ParentState:
     kept: dict[Key, Stored] | None = None  # the children of waiting groups, as they were when they were last right
     apply_errors: tuple[Json, ...] = ()
     refused_withdrawals: dict[Key, int] | None = None  # see withdrawal_digest
-    empty_since: dict[Key, float | None] | None = None  # see siblings.py; None for one that is not empty
     marker_refused_until: float = 0
     last_desired: tuple[Key, ...] = ()  # by the sync hook; kept only where a finalize hook may list them again
     propagation: Propagation = Propagation.BACKGROUND  # bridges the time until a sync has stored it on the parent

@@ -10,9 +10,8 @@ from tests.guarantees.helpers import (
     spec_as_answer,
     warnings_about,
 )
-from tests.kinds.test_map import mapper
 from tests.support.groups import declared, group, hold, is_terminating, let_go, module_from_spec
-from tests.support.kinds import CLUSTER_PARENT, CLUSTER_ROLE, CONFIG_MAP, NAMESPACE, WIDGET, owner_reference, owners
+from tests.support.kinds import CLUSTER_PARENT, CLUSTER_ROLE, CONFIG_MAP, NAMESPACE, owner_reference, owners
 from tests.support.lab import SELECTED_BY
 from tests.support.quiet import wait_seen
 from tests.support.waiting import eventually
@@ -22,13 +21,16 @@ RETAIN = {"hookbroker.io/deletion-policy": "Retain"}
 WITH_NAMESPACES = [NAMESPACE.rule("InPlace", scope="Cluster"), *ANYWHERE]
 
 
-def from_input(call):
-    return {"outputs": call["input"]["spec"]["outputs"]}
-
-
 def assert_namespace_stays(lab, name):
     let_broker_work(lab)
     assert not is_terminating(lab.kube.get(NAMESPACE, name))
+
+
+def assert_namespace_outlives(lab, parent, name):
+    let_broker_work(lab)
+    parent.delete()
+    parent.wait_gone()
+    assert_namespace_stays(lab, name)
 
 
 def wait_namespace_goes(kube, name):
@@ -46,44 +48,6 @@ def test_a_namespace_stays_for_a_declared_group_when_the_parent_is_deselected(la
     eventually(lambda: warnings_about(parent, "that would delete a child"), "the Event")
     assert_namespace_stays(lab, name)
     parent.delete()
-    wait_namespace_goes(kube, name)
-
-
-def test_a_namespace_stays_for_the_output_of_another_input(lab, kube):
-    name = lab.unique_name()
-    inside = kube.within(name)
-    controller = mapper(lab, from_input, outputs=(NAMESPACE, CONFIG_MAP), rule={"scope": "Cluster"})
-    controller.parent()
-    kube.create(WIDGET("a", spec={"outputs": [NAMESPACE(name), CONFIG_MAP("a", namespace=name)]}))
-    inside.wait_for(CONFIG_MAP, "a")
-    kube.create(WIDGET("b", spec={"outputs": [CONFIG_MAP("b", namespace=name)]}))
-    inside.wait_for(CONFIG_MAP, "b")
-
-    kube.delete(WIDGET, "a")
-    inside.wait_gone(CONFIG_MAP, "a")
-    assert_namespace_stays(lab, name)
-    inside.delete(CONFIG_MAP, "b")
-    inside.wait_for(CONFIG_MAP, "b")
-    assert_namespace_stays(lab, name)
-    kube.delete(WIDGET, "b")
-    wait_namespace_goes(kube, name)
-
-
-def test_a_namespace_stays_for_the_child_of_the_parents_other_controller(lab, kube):
-    name = lab.unique_name()
-    inside = kube.within(name)
-    controller = lab.composite(children=WITH_NAMESPACES)
-    parent = controller.parent(children=[NAMESPACE(name)])
-    kube.wait_for(NAMESPACE, name)
-    rule = {"labelSelector": {"matchLabels": controller.parent_labels}}
-    other = lab.decorator({"attachments": [CONFIG_MAP("b", namespace=name)]}, attachments=ANYWHERE, parent_rule=rule)
-    wait_seen(lab, inside.wait_for(CONFIG_MAP, "b"))
-
-    parent.edit(children=[])
-    parent.sync_again()
-    assert_namespace_stays(lab, name)
-    other.sync.answer = {}
-    parent.poke()
     wait_namespace_goes(kube, name)
 
 
@@ -143,10 +107,7 @@ def test_a_backup_that_a_deselected_parents_last_response_makes_keeps_its_namesp
     backup = inside.wait_for(CONFIG_MAP, "backup")
     assert backup["metadata"]["annotations"]["hookbroker.io/retain"]
     wait_finalized(parent)
-    let_broker_work(lab)
-    parent.delete()
-    parent.wait_gone()
-    assert_namespace_stays(lab, name)
+    assert_namespace_outlives(lab, parent, name)
 
 
 @pytest.mark.parametrize("how", ["deselected", "deleted"])
@@ -163,13 +124,10 @@ def test_a_declared_groups_namespace_is_kept_for_what_finalize_retains_in_it(lab
         parent.label({SELECTED_BY: None})
         inside.wait_for(CONFIG_MAP, "data", lambda obj: obj["metadata"]["annotations"]["hookbroker.io/retain"])
         wait_finalized(parent)
-        let_broker_work(lab)
-    parent.delete()
-    parent.wait_gone()
-    assert_namespace_stays(lab, name)
+    assert_namespace_outlives(lab, parent, name)
 
 
-@pytest.mark.parametrize("how", ["edited", "finalized"])
+@pytest.mark.parametrize("how", ["edited", "finalized", "recreated"])
 def test_a_namespace_that_is_dropped_with_its_groups_does_not_break_their_order(lab, kube, how):
     name = lab.unique_name()
     inside = kube.within(name)
@@ -178,12 +136,14 @@ def test_a_namespace_that_is_dropped_with_its_groups_does_not_break_their_order(
         group("db", CONFIG_MAP("db", namespace=name)),
         group("app", CONFIG_MAP("app", namespace=name), after=["db"]),
     ]
-    controller = lab.composite(spec_as_answer, children=WITH_NAMESPACES, finalize=finalize)
+    rules = [NAMESPACE.rule("Recreate", scope="Cluster"), *ANYWHERE]
+    controller = lab.composite(spec_as_answer, children=rules, finalize=finalize)
     parent = controller.parent(children=[NAMESPACE(name)], groups=groups)
     hold(inside, CONFIG_MAP, "app")
     parent.settle()
 
-    parent.edit(children=[], groups=[]) if how == "edited" else parent.delete()
+    changed = [NAMESPACE(name, labels={"v": "2"})] if how == "recreated" else []
+    parent.delete() if finalize else parent.edit(children=changed, groups=[])
     inside.wait_for(CONFIG_MAP, "app", is_terminating)
     assert_namespace_stays(lab, name)
     let_go(inside, CONFIG_MAP, "app")
