@@ -99,7 +99,9 @@ class Action:
         return self.how in (How.REPLACE, How.APPLY) and names.RETAIN not in (annotations or ())
 
     def unprotects(self, parent_uid: str) -> bool:
-        """Whether it lets a retained child be deleted again. A released one is no longer a child."""
+        """Whether it, or what follows it, lets a retained child be deleted again. A released one is no child."""
+        if self.then and self.then.unprotects(parent_uid):
+            return True
         return self.verb is not Verb.RELEASE and (self.drops_retain_mark or self.adds_owner(parent_uid))
 
     def adds_owner(self, uid: str) -> bool:

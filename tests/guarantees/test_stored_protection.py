@@ -7,6 +7,7 @@ import pytest
 
 from tests.guarantees.helpers import (
     ANYWHERE,
+    admit_creates,
     assert_survives,
     install,
     let_broker_work,
@@ -17,6 +18,8 @@ from tests.guarantees.helpers import (
     wait_until_broker_misses,
     wait_until_orphaned,
 )
+from tests.guarantees.test_admitted_fields import patching
+from tests.guarantees.test_cascades import RETAIN
 from tests.support.hook import HANG_UP
 from tests.support.kinds import COMPOSITE, CONFIG_MAP, CRD, NAMESPACE, REVISION, SECRET, owner_reference, owners
 from tests.support.waiting import eventually
@@ -196,3 +199,22 @@ def test_a_rule_retains_although_its_controller_was_first_read_under_a_schema_wi
     parent.sync_again()
     parent.sync_again()
     assert_survives(kube, child)
+
+
+def attachments(call):
+    return {"attachments": call.spec["children"]}
+
+
+def test_an_applied_child_that_admission_labelled_loses_its_protection_and_goes(lab, kube):
+    label = {"op": "add", "path": "/metadata/labels/team", "value": "a"}
+    admit_creates(lab, kube, CONFIG_MAP("data", labels={"a": "b"}), patching(label))
+    parent = lab.decorator(attachments, applyStrategy="server-side-apply").parent(
+        children=[CONFIG_MAP("data", annotations=RETAIN, data={"v": "1"})]
+    )
+    kube.wait_for(CONFIG_MAP, "data")
+    parent.settle()
+    parent.edit(children=[CONFIG_MAP("data", data={"v": "2"})])
+    parent.settle()
+    parent.delete()
+    parent.wait_gone()
+    kube.wait_gone(CONFIG_MAP, "data")
