@@ -1,23 +1,25 @@
 """The children that Kubernetes would delete along with another: those in a Namespace or CRD, and those that it owns."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from broker.model.keys import Key
 from broker.plan.children import LiveObjects
 from broker.plan.retention import containers_of
 
 
-def holding(staying: Iterable[Key], children: LiveObjects) -> set[Key]:
+def holding(staying: Iterable[Key], children: LiveObjects, updated: Container[Key] = ()) -> set[Key]:
     """The children that cannot go without one of those that stay, however indirectly.
 
-    A tracked child's owners count unless one of them stays itself. Any other reference may be to one that is gone.
+    A tracked child's owners count unless one of them stays itself. Any other reference may be to one that is gone,
+    and a child that is being `updated` may lose any.
     """
     found, holders = set(staying), set[Key]()
     leaving = {children[key][1].uid: key for key in children.keys() - found}
     lasting = {stored.uid for _, stored in children.values() if not stored.deleting} - leaving.keys()
     while found:
-        owners = (children[key][1].owners_if_tracked for key in found & children.keys()) if leaving else ()
-        last = {leaving[uid] for uids in owners if lasting.isdisjoint(uids) for uid in uids if uid in leaving}
+        owners = ((key, children[key][1].owners_if_tracked) for key in found & children.keys()) if leaving else ()
+        needed = (uid for key, uids in owners if key in updated or lasting.isdisjoint(uids) for uid in uids)
+        last = {leaving[uid] for uid in needed if uid in leaving}
         found = (last | containers_of(found, children)) - holders
         holders |= found
     return holders

@@ -199,8 +199,8 @@ class ChildForms:
         """Known to be the last applied one, but for a Secret's values, which are not recorded."""
         return (self._recorded is not None or self._stored_digest is not None) and not self.answer_changed
 
-    def _still_ours(self, *, or_restored: bool, asked: Json | None = None) -> Json:
-        return self.comparable(fields_still_ours(self.current, self._manager, or_restored=or_restored, asked=asked))
+    def _still_ours(self, *, recreating: bool, asked: Json | None = None) -> Json:
+        return self.comparable(fields_still_ours(self.current, self._manager, recreating=recreating, asked=asked))
 
     def maybe_edited(self, *, recreating: bool) -> Json:
         """The paths of an unchanged answer that an edit may have taken from our manager. Admission takes none."""
@@ -208,7 +208,7 @@ class ChildForms:
         if recreating and self.desired.resource.ref.built_in:
             theirs = fields_of_others(self.current, self._manager)
             asked = map_values(_unless_filled_in, asked, self.live_content, theirs)
-        paths: Json = outside_of(asked, self._still_ours(or_restored=recreating, asked=asked))
+        paths: Json = outside_of(asked, self._still_ours(recreating=recreating, asked=asked))
         return paths
 
     @property

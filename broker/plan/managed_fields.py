@@ -91,27 +91,41 @@ def _our_entries(live: Json, manager: str, or_restored: bool) -> list[Json]:
     return [entry for entry in _entries(live) if _is_ours(entry, manager, records)]
 
 
-def fields_still_ours(live: Json, manager: str, *, or_restored: bool, asked: Json | None = None) -> Json:
-    """The part of the object that nobody has edited since we wrote it. Admission's changes take no field from us."""
-    fields = _without_edited_items(_fields_of(live, _our_entries(live, manager, or_restored)), asked, live)
+def fields_still_ours(live: Json, manager: str, *, recreating: bool, asked: Json | None = None) -> Json:
+    """The part of the object that nobody has edited since we wrote it. Admission's changes take no field from us.
+
+    When `recreating`, the doubtful cases count as ours: what a restore wrote, and an item that lacks an `asked` field.
+    """
+    fields = _without_edited_items(_fields_of(live, _our_entries(live, manager, recreating)), asked, live, recreating)
     still_ours: Json = without_nulls(_extract(live, fields, with_keys=True)) if fields else {}
     return still_ours
 
 
-def _without_edited_items(fields: Json, asked: Any, live: Any) -> Json:
+def _without_edited_items(fields: Json, asked: Any, live: Any, may_lack: bool) -> Json:
     """A list for which we know no key is compared whole, so an item of which we have lost a field is not ours."""
     is_whole, kept = isinstance(asked, list) and not merge_key(asked), {}
     for key, inner in fields.items():
         wanted, found = (None, None) if key == "." else (_member(asked, key), _member(live, key))
-        if not (is_whole and key.startswith("k:") and _has_lost(inner, wanted, found)):
-            kept[key] = _without_edited_items(inner, wanted, found) if wanted else inner
+        if not (is_whole and key.startswith("k:") and _has_lost(inner, wanted, found, may_lack)):
+            kept[key] = _without_edited_items(inner, wanted, found, may_lack) if wanted else inner
     return kept or ({".": {}} if fields else {})
 
 
-def _has_lost(fields: Json | None, asked: Any, live: Any) -> bool:
+def _has_lost(fields: Json | None, asked: Any, live: Any, may_lack: bool) -> bool:
+    """A field that the server has dropped looks just like one that an edit has removed."""
     if isinstance(asked, dict) and fields != {}:
-        return any(_has_lost((fields or {}).get(f"f:{name}"), value, dig(live, name)) for name, value in asked.items())
-    return fields is None and asked not in (None, "", []) and (asked or None) != (live or None)
+        members = (((fields or {}).get(f"f:{name}"), value, dig(live, name)) for name, value in asked.items())
+        return any(_has_lost(*member, may_lack) for member in members)
+    if isinstance(asked, list) and fields:
+        keys = ((_key_of(item, fields), item) for item in asked)
+        return any(not key or _has_lost(fields[key], item, _member(live, key), may_lack) for key, item in keys)
+    if fields is not None or asked in (None, "", []) or (may_lack and live is None):
+        return False
+    return bool((asked or None) != (live or None))
+
+
+def _key_of(item: Any, fields: Json) -> str | None:
+    return next((key for key in fields if key != "." and _member([item], key) is not None), None)
 
 
 def _fields_of(live: Json, entries: list[Json]) -> Json:
@@ -146,7 +160,7 @@ def _without_removed(asked: Any, last: Any, live: Any, fields: Json | None) -> A
         return asked
     items = []
     for item, before in zip(asked, counterparts(asked, last), strict=True):
-        key = next((key for key in fields if key != "." and _member([item], key) is not None), None)
+        key = _key_of(item, fields)
         left = _without_removed(item, before, _member(live, key), fields[key]) if key else item
         items += [] if left is None else [left]
     return items

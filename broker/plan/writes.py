@@ -91,7 +91,7 @@ class ChildWrites(ChildForms):
         return self._sparing(asked, new, last)
 
     def _sparing(self, asked: Json, new: Json, last: Json) -> "ChildWrites":
-        spared = as_admitted(asked, self.live_content, new, last, self._still_ours(or_restored=True))
+        spared = as_admitted(asked, self.live_content, new, last, self._still_ours(recreating=True))
         asked = unless_emptied(spared, self.asked, self.live_content)
         return ChildWrites(self.desired, self.live, self._prefers_server_side, self._manager, asked)
 

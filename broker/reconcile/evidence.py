@@ -68,7 +68,8 @@ def from_responses(
 def with_holders(known: Evidence, observed: Observed, plan: Plan) -> Evidence:
     if not any(action.how is How.DELETE for action in plan.actions):
         return known
-    return msgspec.structs.replace(known, holding=holding(_staying(observed, known), observed.children))
+    updated = {action.key for action in plan.actions if action.verb is Verb.UPDATE}
+    return msgspec.structs.replace(known, holding=holding(_staying(observed, known), observed.children, updated))
 
 
 def for_cleanup(observed: Observed) -> Evidence:

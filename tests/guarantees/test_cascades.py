@@ -202,3 +202,21 @@ def test_a_wanted_child_keeps_its_last_owner_when_its_owners_are_dropped_in_turn
     parent.sync_again()
     away.get(CONFIG_MAP, "b")
     assert_survives(away, child)
+
+
+def test_an_owner_stays_when_the_same_response_takes_the_childs_other_owner_off(lab, away):
+    a, b = (CONFIG_MAP(name, namespace=away.namespace) for name in "ab")
+    parent = lab.composite(children=ANYWHERE).parent(children=[a, b])
+    refs = [owner_reference(away.wait_for(CONFIG_MAP, name)) for name in "ab"]
+    parent.edit(children=[a, b, CONFIG_MAP("data", namespace=away.namespace, ownerReferences=refs[:1])])
+    away.wait_for(CONFIG_MAP, "data")
+    child = away.patch(CONFIG_MAP, "data", {"metadata": {"ownerReferences": refs}})
+    wait_seen(lab, child)
+    parent.settle()
+    hold(away, CONFIG_MAP, "b")  # so that the update comes before the garbage collector
+    parent.settle()
+    parent.edit(children=[a, CONFIG_MAP("data", namespace=away.namespace)])
+    parent.settle()
+    away.patch(CONFIG_MAP, "b", {"metadata": {"finalizers": None}})
+    let_broker_work(lab)
+    assert_survives(away, child)
