@@ -5,6 +5,7 @@ import json
 from base64 import b64encode
 from contextlib import contextmanager
 
+import pytest
 import trustme
 
 from tests.hooks.test_credentials import pem, serving
@@ -22,6 +23,8 @@ POLICY = Kind(WEBHOOKS.api_version, "ValidatingAdmissionPolicy", "validatingadmi
 POLICY_BINDING = Kind(
     WEBHOOKS.api_version, "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings", namespaced=False
 )
+RETAIN = {"hookbroker.io/deletion-policy": "Retain"}
+under_each_strategy = pytest.mark.parametrize("strategy", ["dynamic-apply", "server-side-apply"])
 ANYWHERE = [CONFIG_MAP.rule("InPlace", scope="Cluster")]
 
 

@@ -3,13 +3,12 @@
 import pytest
 
 from broker.model.names import APPLIED_DIGEST
-from tests.guarantees.helpers import WEBHOOKS, admit_creates, allow, assert_survives, reconfigure
+from tests.guarantees.helpers import WEBHOOKS, admit_creates, allow, assert_survives, reconfigure, under_each_strategy
 from tests.guarantees.test_restore import put_back
 from tests.support.kinds import DEPLOYMENT, POD, SECRET, WIDGET, pod_spec, uid, version, workload_spec
 from tests.support.quiet import wait_seen
 from tests.support.waiting import eventually
 
-under_each_strategy = pytest.mark.parametrize("strategy", ["dynamic-apply", "server-side-apply"])
 IMAGE = "/spec/containers/0/image"
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from tests.guarantees.helpers import (
     ANYWHERE,
+    RETAIN,
     assert_survives,
     deny_updates,
     let_broker_work,
@@ -15,8 +16,6 @@ from tests.support.kinds import CLUSTER_PARENT, CLUSTER_ROLE, CONFIG_MAP, NAMESP
 from tests.support.lab import SELECTED_BY
 from tests.support.quiet import wait_seen
 from tests.support.waiting import eventually
-
-RETAIN = {"hookbroker.io/deletion-policy": "Retain"}
 
 WITH_NAMESPACES = [NAMESPACE.rule("InPlace", scope="Cluster"), *ANYWHERE]
 

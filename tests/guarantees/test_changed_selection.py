@@ -3,6 +3,7 @@
 import pytest
 
 from tests.guarantees.helpers import (
+    RETAIN,
     assert_survives,
     let_broker_work,
     reconfigure,
@@ -19,7 +20,6 @@ from tests.support.kinds import (
 from tests.support.lab import SELECTED_BY
 from tests.support.waiting import eventually
 
-RETAIN = {"hookbroker.io/deletion-policy": "Retain"}
 STRATEGIES = pytest.mark.parametrize("strategy", ["dynamic-apply", "server-side-apply"])
 
 

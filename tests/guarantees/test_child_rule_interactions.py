@@ -12,6 +12,7 @@ from tests.guarantees.helpers import (
     deny_updates,
     new_kind,
     reconfigure,
+    under_each_strategy,
     wait_until_orphaned,
 )
 from tests.guarantees.test_restore import paused, restore
@@ -38,8 +39,6 @@ from tests.support.kinds import (
 from tests.support.rollouts import rolling
 from tests.support.waiting import eventually
 
-STRATEGIES = ["dynamic-apply", "server-side-apply"]
-under_each_strategy = pytest.mark.parametrize("strategy", STRATEGIES)
 RUN_ONCE = "hookbroker.io/run-once"
 
 KEEP = {"hookbroker.io/deletion-policy": "Retain"}

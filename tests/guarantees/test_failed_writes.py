@@ -4,6 +4,7 @@ import pytest
 
 from tests.guarantees.helpers import (
     ANYWHERE,
+    RETAIN,
     assert_survives,
     let_broker_work,
     no_broker,
@@ -20,7 +21,6 @@ from tests.support.hook import Reply
 from tests.support.kinds import CONFIG_MAP, PARENT, REVISION, SECRET, WIDGET, owner_reference, owners, version
 from tests.support.waiting import eventually
 
-RETAIN = {"hookbroker.io/deletion-policy": "Retain"}
 DONE = {"finalized": True}
 
 

@@ -2,9 +2,8 @@
 
 import pytest
 
-from tests.guarantees.helpers import admit_creates, assert_survives, new_kind, no_broker
+from tests.guarantees.helpers import admit_creates, assert_survives, new_kind, no_broker, under_each_strategy
 from tests.guarantees.test_admitted_fields import patching
-from tests.guarantees.test_server_values import under_each_strategy
 from tests.support.kinds import CONFIG_MAP, CRD, DEPLOYMENT, workload_spec
 from tests.support.waiting import eventually
 
@@ -55,11 +54,11 @@ def test_an_unseen_edit_of_an_item_is_undone(lab, kube, strategy, method, edit):
     assert kube.get(kind, "g")["spec"]["rules"][0] == rule
 
 
-def assert_survives_a_swap(lab, kube, asked, path, strategy="dynamic-apply"):
+def assert_survives_a_swap(lab, kube, asked, strategy="dynamic-apply"):
     parent = lab.composite(children=[DEPLOYMENT.rule("Recreate")], applyStrategy=strategy).parent(children=[asked])
     child = kube.wait_for(DEPLOYMENT, "d", lambda obj: obj["status"]["observedGeneration"])
     parent.settle()
-    kube.patch(DEPLOYMENT, "d", [{"op": "move", "from": f"{path}/1", "path": f"{path}/0"}])
+    kube.patch(DEPLOYMENT, "d", [{"op": "move", "from": f"{SPREAD}/1", "path": f"{SPREAD}/0"}])
     parent.wait_call(lambda call: call.children(DEPLOYMENT)["d"]["metadata"]["generation"] > 1)
     parent.settle()
     assert_survives(kube, child)
@@ -67,11 +66,11 @@ def assert_survives_a_swap(lab, kube, asked, path, strategy="dynamic-apply"):
 
 @under_each_strategy
 def test_a_new_order_of_spread_constraints_recreates_nothing(lab, kube, strategy):
-    spec, path = workload_spec(), "/spec/template/spec/topologySpreadConstraints"
+    spec = workload_spec()
     spec["template"]["spec"]["topologySpreadConstraints"] = [ZONE | {"minDomains": 2}, HOST]
     asked = DEPLOYMENT("d", spec=spec)
-    admit_creates(lab, kube, asked, patching({"op": "add", "path": f"{path}/1/minDomains", "value": 3}))
-    assert_survives_a_swap(lab, kube, asked, path, strategy)
+    admit_creates(lab, kube, asked, patching({"op": "add", "path": f"{SPREAD}/1/minDomains", "value": 3}))
+    assert_survives_a_swap(lab, kube, asked, strategy)
 
 
 @under_each_strategy
@@ -86,9 +85,9 @@ def test_a_false_that_is_edited_under_a_running_broker_is_undone(lab, kube, stra
 
 
 def test_a_new_order_recreates_nothing_although_the_server_dropped_a_field(lab, kube):
-    spec, path = workload_spec(), "/spec/template/spec/topologySpreadConstraints"
+    spec = workload_spec()
     spec["template"]["spec"]["topologySpreadConstraints"] = [ZONE | {"notYetKnown": "x"}, HOST]
-    assert_survives_a_swap(lab, kube, DEPLOYMENT("d", spec=spec), path)
+    assert_survives_a_swap(lab, kube, DEPLOYMENT("d", spec=spec))
 
 
 @pytest.mark.parametrize("inner", ["set", "map"])
