@@ -22,7 +22,6 @@ _FIGHT_FROM = 3  # repairs in that time
 def schedule_next(
     queue: WorkQueue[Subject], parent_index: ParentIndex, loops: Loops, work: WorkItem, record: SyncRecord
 ) -> None:
-    demanded = min((problem.retry_after or 0 for problem in record.problems), default=0)
     if pause := max(_pause_in_fight(work, record), loops.pause_after(record, monotonic())):
         queue.hold(work.subject, pause)
     queue.set_failing(work.subject, bool(record.problems) and record.seconds > _SLOW_SECONDS)
@@ -38,6 +37,7 @@ def schedule_next(
     elif not work.failures or Trigger("retry") in record.triggers:  # a burst of changes must not lengthen the wait
         work.failures += 1
     if record.is_unsettled or (record.problems and not record.failed_for_good):
+        demanded = min((problem.retry_after or 0 for problem in record.problems), default=0)
         delay = (0 if record.is_unsettled else demanded) or backoff(work.failures)
         work.retry = asyncio.get_running_loop().call_later(delay, parent_index.wake_work, work, Trigger("retry"))
         record.next_try = min(time() + delay, record.next_try or float("inf"))
@@ -71,6 +71,8 @@ def _set_timer(parent_index: ParentIndex, work: WorkItem, seconds: float) -> Non
 
 
 def _pause_in_fight(work: WorkItem, record: SyncRecord) -> float:
+    if not record.changes:
+        return 0
     repair = next((change.action for change in record.changes if change.action.drifted_field), None)
     if repair is None or repair.live is None:
         return 0

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -82,7 +82,7 @@ class ControllerName(NamedTuple):
     @property
     def cleanup_finalizer(self) -> str:
         """Also the key of the parent's annotation that says where to clean up."""
-        return names.OURS + sha256(str(self).encode()).hexdigest()[:12]
+        return _cleanup_finalizer(self)
 
     def patch_manager(self, parent_uid: str) -> str:
         return f"{self.cleanup_finalizer}/{parent_uid}"
@@ -91,6 +91,11 @@ class ControllerName(NamedTuple):
         """The UIDs of its parents whose patch managers are among these."""
         prefix = self.patch_manager("")
         return [manager.removeprefix(prefix) for manager in managers if manager.startswith(prefix)]
+
+
+@lru_cache(maxsize=1024)
+def _cleanup_finalizer(controller: ControllerName) -> str:
+    return names.OURS + sha256(str(controller).encode()).hexdigest()[:12]
 
 
 @dataclass
@@ -163,6 +168,11 @@ class Definition:
             for ref, rule in rules.items():
                 found.setdefault(ref, []).append(rule)
         return found
+
+    @cached_property
+    def optional_children(self) -> dict[ResourceRef, bool]:
+        """Every kind of child, with whether it `is_optional`."""
+        return {ref: self.is_optional(ref) for ref in self.all_children}
 
     @cached_property
     def related_hook(self) -> Hook | None:

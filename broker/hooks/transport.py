@@ -1,7 +1,7 @@
 """httpx on aiohttp's connections, which cost a fraction of the CPU of httpx's own."""
 
 import ssl
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 
 import aiohttp
 import httpx
@@ -10,8 +10,7 @@ from yarl import URL
 from broker.util.http import NETWORK_ERRORS, Origin, Reply
 from broker.util.network import trusting
 
-EXACT_URL = "exact_url"  # a request's extension: its URL as written, since httpx.URL resolves dot segments
-
+_EXACT_URL = "exact_url"  # a request's extension: its URL as written, since httpx.URL resolves dot segments
 _KEEP_ALIVE_SECONDS = 4  # small servers close an idle connection at 5, and a call on it would fail
 
 
@@ -24,8 +23,21 @@ class HookClient(httpx.AsyncClient):
     """For the origin of `url`, with no timeout, decompression or cookies. Its errors never quote what a server sent."""
 
     def __init__(self, url: URL, tls: ssl.SSLContext | None, proxy: str | None, keep_alive: bool) -> None:
-        super().__init__(transport=_Transport(url, tls, proxy, keep_alive), trust_env=False, timeout=None)
+        transport = _Transport(url, tls, proxy, keep_alive)
+        super().__init__(transport=transport, auth=httpx.Auth(), trust_env=False, timeout=None)
         self._cookies = _NoCookies()
+
+
+def post_request(address: httpx.URL | str, url: URL, headers: Mapping[str, str], body: bytes) -> httpx.Request:
+    """`url` is the address as written. The empty timeout spares the client building one for each call."""
+    extensions = {_EXACT_URL: url, "timeout": {}}
+    return httpx.Request("POST", address, headers=headers, stream=httpx.ByteStream(body), extensions=extensions)
+
+
+def chunks(response: httpx.Response) -> httpx.AsyncByteStream:
+    """The body as it arrives, without the rechunking and counting of `aiter_raw`."""
+    assert isinstance(response.stream, httpx.AsyncByteStream)
+    return response.stream
 
 
 class _Transport(httpx.AsyncBaseTransport):
@@ -39,10 +51,11 @@ class _Transport(httpx.AsyncBaseTransport):
         self._origin = Origin(self._connector, url, proxy=proxy)
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        url: URL = request.extensions[EXACT_URL]
+        url: URL = request.extensions[_EXACT_URL]
+        assert isinstance(request.stream, httpx.ByteStream)
         headers = [(name.decode(), value.decode()) for name, value in request.headers.raw]
         try:
-            reply = await self._origin.send(request.method, url.raw_path_qs, headers, await request.aread())
+            reply = await self._origin.send(request.method, url.raw_path_qs, headers, b"".join(request.stream))
         except NETWORK_ERRORS as error:
             raise _translated(error, url) from None
         return httpx.Response(reply.head.code, headers=reply.head.raw_headers, stream=_Body(reply, url))

@@ -17,7 +17,7 @@ from yarl import URL
 
 from broker.definition.hooks import Hook
 from broker.hooks.credentials import Credentials, basic_authorization
-from broker.hooks.transport import EXACT_URL, HookClient
+from broker.hooks.transport import HookClient, chunks, post_request
 from broker.model.errors import ERROR_BODY_BYTES, BrokerError, DefinitionError, HookError
 from broker.util.network import USER_AGENT, proxy_for
 
@@ -64,7 +64,7 @@ class Webhook:
         try:
             url = _as_written(hook.url)
             self._url = url.with_user(None)
-            self._httpx_url = httpx.URL(str(self._url))
+            self._httpx_url, self._origin = httpx.URL(str(self._url)), _origin(self._url)
         except (ValueError, httpx.InvalidURL):
             raise DefinitionError(f"the URL of the {hook.title} is not valid") from None
         user, password = (url.user or "").encode(), (url.password or "").encode()
@@ -126,15 +126,12 @@ class Webhook:
             if isinstance(credentials, BrokerError):
                 raise DefinitionError(str(credentials))
             sent = headers
-            if url is not self._url and _origin(url) != _origin(self._url):
+            if url is not self._url and _origin(url) != self._origin:
                 credentials = Credentials(ca=credentials.ca)
             elif authorization := credentials.authorization or self._url_login:
                 sent = {**headers, "Authorization": authorization.decode()}
             address = self._httpx_url if url is self._url else str(url)
-            request = httpx.Request(
-                "POST", address, headers=sent, stream=httpx.ByteStream(body), extensions={EXACT_URL: url}
-            )
-            response = await self._client(url, credentials).send(request, stream=True)
+            response = await self._client(url, credentials).send(post_request(address, url, sent, body), stream=True)
             if response.status_code not in (307, 308) or "location" not in response.headers:
                 return response
             await _release(response)
@@ -143,7 +140,7 @@ class Webhook:
 
     def _client(self, url: URL, credentials: Credentials) -> HookClient:
         reuses = monotonic() >= self._reuses_from
-        key = (_origin(url), reuses)
+        key = (self._origin if url is self._url else _origin(url), reuses)
         if key not in self._clients:
             tls = credentials.tls_context() if url.scheme == "https" else None
             self._clients[key] = HookClient(url, tls, proxy_for(str(url)), keep_alive=reuses)
@@ -172,7 +169,7 @@ class Webhook:
         buffer: BytesIO | mmap = BytesIO()
         try:
             if announced <= self._max_bytes:
-                async for chunk in response.aiter_raw():
+                async for chunk in chunks(response):
                     size += len(chunk)
                     if size > self._max_bytes:
                         break
@@ -229,7 +226,7 @@ async def _error_body(response: httpx.Response) -> bytes:
     body = b""
     with suppress(TimeoutError, httpx.TransportError):
         async with asyncio.timeout(_ERROR_BODY_SECONDS):
-            async for chunk in response.aiter_raw():
+            async for chunk in chunks(response):
                 body += chunk[: ERROR_BODY_BYTES - len(body)]
                 if len(body) == ERROR_BODY_BYTES:
                     break

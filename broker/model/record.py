@@ -87,7 +87,8 @@ class StageReport(msgspec.Struct, kw_only=True):
         self.conflicts += other.conflicts
         self.events += other.events
         self.notices += other.notices
-        self.resync_in(other.resync_after)
+        if other.resync_after:
+            self.resync_in(other.resync_after)
 
     def add_error(self, error: BrokerError) -> None:
         if isinstance(error, WriteBarred):
@@ -152,6 +153,6 @@ class SyncRecord(StageReport, kw_only=True):
     def outcome(self) -> str:
         if self.problems:
             return "failed"
-        if any(not change.error for change in self.changes):
+        if self.changes and any(not change.error for change in self.changes):
             return "changed"
         return "waiting" if self.waits or self.conflicts else "unchanged"

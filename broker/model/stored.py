@@ -1,7 +1,8 @@
 """An object as the broker holds it: a small typed header, and its bytes when somebody needs them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
+from operator import attrgetter
 from sys import intern
 from typing import Any, TypeVar
 
@@ -108,6 +109,11 @@ class Stored(msgspec.Struct, gc=False, eq=False, kw_only=True):
     @property
     def group(self) -> str:
         return self.annotations.get(names.GROUP, "")
+
+
+def raw_bodies(objects: Iterable[Stored]) -> Iterator[msgspec.Raw]:
+    """`raw` of each, without a Python call for each of thousands."""
+    return map(msgspec.Raw, map(attrgetter("body"), objects))
 
 
 @lru_cache(maxsize=256)

@@ -202,11 +202,13 @@ class Destination(msgspec.Struct, kw_only=True):
         ownership, resource = self.ownership, watched.resource
         namespace = place_namespace(heading, watched, ownership.parent.namespace, rule.cluster_scope, place)
         key = Key(resource.ref, namespace, heading.name)
-        rule = _with_own_policy(rule, heading, place)
+        rule = _with_own_policy(rule, heading, place) if heading.metadata.annotations else rule
         marks = ownership.marks(resource, *key[1:], retain=rule.retain, group=self.group, after=self.after)
         if ownership.selector and marks.owner:
-            labels = {label: value or "" for label, value in (heading.metadata.labels or {}).items()}
-            if not ownership.selector.matches(ownership.labels | labels):
+            labels = ownership.labels
+            if heading.metadata.labels:
+                labels = labels | {label: value or "" for label, value in heading.metadata.labels.items()}
+            if not ownership.selector.matches(labels):
                 raise HookError(
                     f"{place}: the labels of {heading.kind} {heading.name} do not match the parent's selector"
                 )

@@ -227,6 +227,8 @@ def withhold_unsafe(actions: Iterable[Action], evidence: Evidence) -> Gated:
             withheld.append(Withheld(action, reason))
         else:
             allowed.append(action)
+    if not allowed:
+        return Gated([], withheld)
     deletes = counted_deletes(allowed)
     if deletes and sum(uid not in evidence.budget.exempt for uid in deletes.values()) > evidence.budget.remaining:
         withheld += [Withheld(action, BRAKED) for action in deletes]

@@ -63,6 +63,9 @@ class Ledger(NamedTuple):
     def kinds_outside(self) -> set[tuple[str, str]]:
         return {kind.ref.group_resource for kind in self.children if kind.outside}
 
+    def children_in(self, cluster: str) -> list[OwedKind]:
+        return [kind for kind in self.children if kind.cluster == cluster]
+
     def as_registered(self, views: Mapping[str, RemoteView], occupied: Container[str]) -> "Ledger":
         """Less the clusters whose RemoteCluster was deleted. `occupied` are those in which children were seen."""
         if not self.clusters:

@@ -27,7 +27,11 @@ HARMLESS_IN_METADATA = (
 
 def with_metadata(manifest: Json, **fields: object) -> Json:
     """A field that is empty is left out."""
-    metadata = {**without(manifest.get("metadata") or {}, *fields), **{k: v for k, v in fields.items() if v}}
+    metadata = dict(manifest.get("metadata") or {})
+    for field, value in fields.items():
+        metadata.pop(field, None)
+        if value:
+            metadata[field] = value
     return {**manifest, "metadata": metadata}
 
 

@@ -59,7 +59,7 @@ class Marks(NamedTuple):
 
 
 def _agree(left: dict[str, str], right: dict[str, str], keys: Iterable[str]) -> bool:
-    return list(map(left.get, keys)) == list(map(right.get, keys))
+    return left == right or list(map(left.get, keys)) == list(map(right.get, keys))
 
 
 class Ownership(msgspec.Struct, frozen=True):
@@ -226,6 +226,8 @@ class Ownership(msgspec.Struct, frozen=True):
     def is_of_our_kind(self, stored: Stored, *, unmarked: bool = False) -> bool:
         """Controllers of several kinds may share a parent. Each kind's annotation keeps their children apart."""
         mine = self.annotations | self.mark_annotations
+        if not (mine or stored.annotations):
+            return True
         if names.MAP_CONTROLLER in stored.annotations:  # no hook could ever copy this one, so it decides alone
             return stored.annotations[names.MAP_CONTROLLER] == mine.get(names.MAP_CONTROLLER)
         for key in _MARKS_OF_OTHER_KINDS:

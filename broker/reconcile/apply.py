@@ -12,7 +12,7 @@ from broker.model.keys import REVISIONS, Resource
 from broker.model.record import Change, Event, StageReport
 from broker.model.stored import Stored, same_beside_status
 from broker.model.table import Table
-from broker.plan.gate import BRAKED, Evidence, Gated, counted_deletes, withhold_unsafe
+from broker.plan.gate import BRAKED, Evidence, Gated, Withheld, counted_deletes, withhold_unsafe
 from broker.plan.marker import create_marker
 from broker.plan.parent_updates import Hold, Overtaken, ParentUpdate, collect_dependents
 from broker.plan.stages import Plan, in_stages
@@ -148,7 +148,9 @@ class Applier(ParentUpdater):
         self._observed = observed
 
     async def apply(self, plan: Plan, gated: Gated) -> StageReport:
-        report = StageReport(waits=[*plan.waits, *(each.as_wait() for each in gated.withheld)], notices=[*plan.notices])
+        report = StageReport(waits=[*plan.waits, *map(Withheld.as_wait, gated.withheld)], notices=[*plan.notices])
+        if not (plan.hold or plan.actions):
+            return report
         self._count_deletes(gated, report)
         try:
             if plan.hold and not await self._hold(plan.hold, report):

@@ -49,7 +49,7 @@ async def ask_hooks(observed: Observed, context: Context, state: ParentState) ->
     hooks = _Hooks(context, state)
     try:
         declared = await hooks.ask_declared_groups(observed) if observed.definition.groups else {}
-        reports = group_reports(declared)
+        reports = group_reports(declared) if declared else {}
         view = ParentView(observed.parent.raw(), observed.related.matches, reports, state.apply_errors)
         try:
             own = await hooks.ask(context.kind.request(observed, view))
@@ -190,10 +190,10 @@ class _Hooks:
         response = as_response(answer, self._context.kind.vocabulary.children)
         response.keeps_only = request.keeps_only
         self.report.resync_in(answer.resync_after_seconds)
-        if not revision:
+        if answer.events and not revision:
             self.report.events += [
                 Event(event.type or "Normal", event.reason or "Hook", event.message or "")
-                for event in (answer.events or ())[:_MOST_EVENTS]
+                for event in answer.events[:_MOST_EVENTS]
             ]
         if response.error:
             self.report.problems.append(response.error)

@@ -60,7 +60,7 @@ class Desired(NamedTuple):
 
     @property
     def tracked(self) -> list[DesiredChild]:
-        children = (*self.children, *(repair.desired for repair in self.kept))
+        children = (*self.children, *(repair.desired for repair in self.kept)) if self.kept else self.children
         return [child for child in children if not child.marks.owner]
 
 

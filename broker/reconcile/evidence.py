@@ -30,7 +30,19 @@ def before_hooks(observed: Observed, parent_confirmed: bool) -> Evidence:
     )
 
 
-def from_responses(
+def for_plan(
+    observed: Observed, responses: Responses, desired: Desired, plan: Plan, budget: DeleteBudget, parent_confirmed: bool
+) -> Evidence:
+    if not (plan.actions or observed.parent.finalizers or observed.phase is Phase.FINALIZING):
+        return Evidence(controller=observed.definition.id)  # there is nothing to judge, and this allows nothing
+    known = _from_responses(observed, responses, desired, budget, parent_confirmed)
+    if not any(action.how is How.DELETE for action in plan.actions):
+        return known
+    updated = {action.key for action in plan.actions if action.verb is Verb.UPDATE}
+    return msgspec.structs.replace(known, holding=holding(_staying(observed, known), observed.children, updated))
+
+
+def _from_responses(
     observed: Observed, responses: Responses, desired: Desired, budget: DeleteBudget, parent_confirmed: bool
 ) -> Evidence:
     definition, own, silent = observed.definition, responses.own, silent_groups(observed, desired.groups)
@@ -63,13 +75,6 @@ def from_responses(
         remaining=_remaining(observed) if observed.holds_cleanup_finalizer else None,
         writes_pending=observed.writes_pending,
     )
-
-
-def with_holders(known: Evidence, observed: Observed, plan: Plan) -> Evidence:
-    if not any(action.how is How.DELETE for action in plan.actions):
-        return known
-    updated = {action.key for action in plan.actions if action.verb is Verb.UPDATE}
-    return msgspec.structs.replace(known, holding=holding(_staying(observed, known), observed.children, updated))
 
 
 def for_cleanup(observed: Observed) -> Evidence:
@@ -156,8 +161,7 @@ def _failures(report: StageReport) -> list[str]:
 
 def _remaining(observed: Observed) -> list[str]:
     """What the cleanup finalizer still waits for. Only the first of each sort is named."""
-    grouped = [key for key, (_, stored) in observed.children.items() if stored.group]
-    awaited = observed.children if observed.orphaning else grouped or uncollected(observed)
+    awaited = observed.children if observed.orphaning else observed.grouped or uncollected(observed)
     remaining = [
         f"waiting for {observed.children[key][0].describe(*key[1:])} to be gone"
         for key in sorted(awaited, key=lambda key: not observed.children[key][1].deleting)[:1]

@@ -99,16 +99,9 @@ class _Observer:
         if groups_wait:
             for key in kept_by_groups(children, claims, self._definition.groups):
                 del children[key]
-        patched = self._patched(tables.patch_targets)
+        patched = self._patched(tables.patch_targets) if tables.patch_targets else {}
         retained, holders = self._retained(children)
-        occupied = {key.ref.cluster for key in children if key.ref.cluster}
-        owed = self._ledger.as_registered(tables.clusters, occupied) if tables.knows_clusters else self._ledger
-        used = frozenset({*occupied, *(cluster.name for cluster in owed.clusters)} & tables.clusters.keys())
-        connecting = [
-            Wait(f"cluster {name}", f"connecting to cluster {name}")
-            for name, view in tables.clusters.items()
-            if view.connecting and (name in used or self._phase is not Phase.CLEANING)
-        ]
+        owed, used, connecting = self._clusters(children)
         return Observed(
             definition=self._definition,
             resource=self._resource,
@@ -124,12 +117,14 @@ class _Observer:
             searched=frozenset(tables.searched),
             searched_for_patches=frozenset(tables.searched_for_patches),
             children=children,
+            tracked=[key for key, (_, stored) in children.items() if self._ownership.tracks(stored)],
+            grouped=[key for key, (_, stored) in children.items() if stored.group],
             retained=retained.union(holders),
             holders=holders,
             strays=strays,
             orphans=self._orphans(child_tables),
             patched=patched,
-            unwithdrawable=self._unwithdrawable(patched),
+            unwithdrawable=self._unwithdrawable(patched) if patched else frozenset(),
             stored_revisions=self._revisions(tables.revisions) if tables.revisions else (),
             restored_revisions=self._restored_revisions(tables.revisions, children) if tables.revisions else (),
             nested_claims=claims,
@@ -142,6 +137,21 @@ class _Observer:
             waits=tables.waits,
             failure=self._failure,
         )
+
+    def _clusters(self, children: _Objects) -> tuple[Ledger, frozenset[str], list[Wait]]:
+        """The ledger less the clusters that were given up, the clusters in use, and those that are yet to connect."""
+        tables = self._tables
+        if not (tables.clusters or self._ledger.clusters):
+            return self._ledger, frozenset(), []
+        occupied = {key.ref.cluster for key in children if key.ref.cluster}
+        owed = self._ledger.as_registered(tables.clusters, occupied) if tables.knows_clusters else self._ledger
+        used = frozenset({*occupied, *(cluster.name for cluster in owed.clusters)} & tables.clusters.keys())
+        connecting = [
+            Wait(f"cluster {name}", f"connecting to cluster {name}")
+            for name, view in tables.clusters.items()
+            if view.connecting and (name in used or self._phase is not Phase.CLEANING)
+        ]
+        return owed, used, connecting
 
     def _propagation(self) -> Propagation:
         parent, fetched = self._parent, self._lookup.fetched
@@ -180,7 +190,7 @@ class _Observer:
         return bool(fetched.marker_is_gone)
 
     def _children(self, tables: list[Table], propagation: Propagation) -> tuple[_Objects, _Objects]:
-        definition, ownership, lookup = self._definition, self._ownership, self._lookup
+        definition, ownership, lookup, fetched = self._definition, self._ownership, self._lookup, self._lookup.fetched
         children: _Objects = {}
         strays: _Objects = {}
         # A finalize hook may wait for its children to go. Orphaned ones do, and the clean-up releases the tracked ones.
@@ -192,21 +202,22 @@ class _Observer:
             if not is_declared:  # no event handler of the controller covers it
                 tracked = Selector(((names.PARENT_UID, self._parent.uid),))
                 self._reader.follow(Selection(ref, labels=tracked, interest=Interest.PATCHES))
-            # After a dry run of an adoption, the table's index does not have the object yet.
-            adopted = (stored for stored in lookup.fetched.written.values() if table.has(stored))
-            for stored in map(lookup.fetched.latest, [*table.claimed_by(ownership.token or ""), *adopted]):
+            claimed = table.claimed_by(ownership.token or "")
+            if fetched.written:  # after a dry run of an adoption, the table's index does not have the object yet
+                claimed = list(map(fetched.latest, [*claimed, *filter(table.has, fetched.written.values())]))
+            for stored in claimed:
                 is_tracked = ownership.tracks(stored)
                 # With no other mark, an owned object of a kind that only groups declare is another controller's.
                 is_marked = is_plain or is_tracked or (stored.group and is_declared)
                 is_ours = is_marked and ownership.owns(resource, stored) and ownership.is_of_this_part(stored)
                 if is_ours and not (hides_tracked and is_tracked) and lookup.has_body(resource, stored):
-                    key = Key(ref, stored.namespace, stored.name)
-                    if is_tracked or self._is_this_controllers(stored):
-                        is_stray = self._phase is not Phase.CLEANING and ownership.has_strayed(stored)
+                    key, has_strayed = Key(ref, stored.namespace, stored.name), ownership.has_strayed(stored)
+                    if is_tracked or self._is_this_controllers(stored, has_strayed):
+                        is_stray = has_strayed and self._phase is not Phase.CLEANING
                         (strays if is_stray else children)[key] = (resource, stored)
         return children, strays
 
-    def _is_this_controllers(self, owned: Stored) -> bool:
+    def _is_this_controllers(self, owned: Stored, has_strayed: bool) -> bool:
         """An owner reference names the parent, which other controllers and operators may serve too."""
         ownership = self._ownership
         if ownership.names_controller:
@@ -215,7 +226,7 @@ class _Observer:
             self._parent
         ):
             return False  # another composite controller may have taken the parent over
-        is_selected = ownership.selector is not None and not ownership.has_strayed(owned)
+        is_selected = ownership.selector is not None and not has_strayed
         return (is_selected and (self._definition.manages_children or self._parent.deleting)) or ownership.wrote(owned)
 
     def _orphans(self, tables: list[Table]) -> _Objects:

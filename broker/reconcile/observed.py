@@ -70,6 +70,8 @@ class Observed(msgspec.Struct, frozen=True, kw_only=True):
     searched: frozenset[tuple[str, str, str]]  # the kinds, by group, resource and cluster, whose children are all known
     searched_for_patches: frozenset[tuple[str, str, str]]
     children: LiveObjects
+    tracked: Sequence[Key]  # those of them that the garbage collector does not remove
+    grouped: Sequence[Key]
     retained: frozenset[Key]
     holders: Mapping[Key, frozenset[str]]  # those of them that are retained for what they hold, with its kinds
     strays: LiveObjects  # owned, and no longer matching the parent's selector

@@ -25,12 +25,13 @@ def plan_hold(
 ) -> Hold | None:
     """What the parent must store first. `tracked` says of each child that is about to be tracked if it is retained."""
     definition, parent = observed.definition, observed.parent
-    tracked = {**_tracked(observed), **tracked}
+    if observed.tracked:
+        tracked = {**{key: key in observed.retained for key in observed.tracked}, **tracked}
     ledger = observed.owed.plus(_entries(observed, tracked, patches))
     finalizers = []
     if "finalize" in definition.hooks and observed.phase is Phase.SYNCING:
         finalizers.append(definition.hook_finalizer)
-    if ledger.has_entries or has_groups or _has_groups(observed) or (finalizers and _always_cleans_up(observed)):
+    if ledger.has_entries or has_groups or observed.grouped or (finalizers and _always_cleans_up(observed)):
         finalizers.append(definition.cleanup_finalizer)
     is_held = definition.hook_finalizer in parent.finalizers or definition.cleanup_finalizer in parent.finalizers
     if not (finalizers or is_held):
@@ -90,7 +91,7 @@ def _marker(observed: Observed) -> list[DeleteMarker]:
 def _forget(observed: Observed, tracked: Iterable[Key], patches: Collection[Key], *, has_groups: bool) -> Forget:
     """Drops the entries under which nothing exists or is desired, and the cleanup finalizer once it is not needed."""
     owed, replaced, unwatched = observed.owed, observed.replaced_clusters, observed.unwatched_namespaces
-    needed = _entries(observed, [*_tracked(observed), *tracked], patches)
+    needed = _entries(observed, [*observed.tracked, *tracked], patches)
 
     def unsearched(kinds: Iterable[OwedKind], searched: Collection[tuple[str, str, str]]) -> set[OwedKind]:
         return {kind for kind in kinds if unwatched or (*kind.ref.group_resource, kind.cluster) not in searched}
@@ -112,7 +113,7 @@ def _forget(observed: Observed, tracked: Iterable[Key], patches: Collection[Key]
             ),
         )
     )
-    is_needed = has_groups or _has_groups(observed) or _always_cleans_up(observed) or ledger.has_entries
+    is_needed = has_groups or observed.grouped or _always_cleans_up(observed) or ledger.has_entries
     return Forget(
         definition=observed.definition,
         before=observed.ledger,
@@ -134,11 +135,6 @@ def _entries(observed: Observed, tracked: Collection[Key], patches: Collection[K
         namespaces=frozenset(key.namespace for key in (*tracked, *patches, *observed.patched) if not key.ref.cluster)
         - {home, ""},
     )
-
-
-def _tracked(observed: Observed) -> dict[Key, bool]:
-    children = observed.children.items()
-    return {key: key in observed.retained for key, (_, stored) in children if observed.ownership.tracks(stored)}
 
 
 def _may_delete_tracked(observed: Observed, tracked: Mapping[Key, bool]) -> bool:
@@ -169,10 +165,6 @@ def _is_finalized_alive(observed: Observed) -> bool:
     definition = observed.definition
     is_done = "finalize" in definition.hooks and definition.hook_finalizer not in observed.parent.finalizers
     return observed.phase is Phase.IDLE and is_done
-
-
-def _has_groups(observed: Observed) -> bool:
-    return any(stored.group for _, stored in observed.children.values())
 
 
 def _is_in_sight(observed: Observed, cluster: OwedCluster) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
+from itertools import starmap
 
 from broker.model import names
 from broker.model.actions import Action, Verb, remove_finalizers
@@ -31,8 +32,8 @@ def plan_preparation(observed: Observed, state: ParentState) -> Plan:
     definition, ownership, parent = observed.definition, observed.ownership, observed.parent
     plan, tracked = Plan(), dict[Key, bool]()
     if definition.manages_children:
+        is_deselected = observed.phase is Phase.FINALIZING and not parent.deleting
         for key, (resource, stored) in observed.children.items():
-            is_deselected = observed.phase is Phase.FINALIZING and not parent.deleting
             if stored.deleting or (is_deselected and not (ownership.names_controller or key in observed.holders)):
                 continue  # a deselected parent's owned objects may be its next controller's
             if key in observed.retained and (
@@ -45,7 +46,7 @@ def plan_preparation(observed: Observed, state: ParentState) -> Plan:
         for stored in observed.stored_revisions if observed.phase is Phase.SYNCING or parent.deleting else ():
             plan.actions += filter(None, [ownership.renew_reference(observed.kinds[REVISIONS].resource, stored)])
     if definition.manages_children and not (parent.deleting or observed.unavailable or observed.phase is Phase.IDLE):
-        plan.actions += [ownership.release(resource, stored) for resource, stored in observed.strays.values()]
+        plan.actions += starmap(ownership.release, observed.strays.values())
         for key, (resource, stored) in observed.orphans.items():
             retain = definition.children[key.ref].retain or is_retained(definition, resource, stored)
             after = stored.annotations.get(names.DEPENDS_ON, "").split(",")
@@ -61,7 +62,7 @@ def plan_preparation(observed: Observed, state: ParentState) -> Plan:
         plan.actions += filter(None, [runs.record(observed.resource, observed.children)])
     plan.hold = plan_hold(observed, state, tracked)
     is_needed = "finalize" in definition.hooks or observed.cleans_up_at_once
-    if not (is_needed or plan.actions or plan.hold or observed.part):
+    if parent.finalizers and not (is_needed or plan.actions or plan.hold or observed.part):
         plan.actions += filter(None, [remove_finalizers(observed.resource, parent, definition.hook_finalizer)])
     return plan
 
@@ -71,7 +72,7 @@ def build_plan(observed: Observed, responses: Responses, desired: Desired, state
     children = [child for group in groups.values() for child in group.children]
     held, silent = set[Child](), silent_groups(observed, groups)
     for child in children:
-        if stays_in_its_group(child, groups, silent):
+        if silent and stays_in_its_group(child, groups, silent):
             child.mark = None
             held.add(child)
         elif child.state is ChildState.MISSING and observed.ledger.was_collected(child.desired.key):
@@ -94,9 +95,9 @@ def build_plan(observed: Observed, responses: Responses, desired: Desired, state
         retained=observed.retained,
         is_awaited=observed.parent.deleting and is_awaited(observed.parent),
     )
-    removing = pruning.add_to(plan, groups, {child.key for child in desired.children})
+    removing = pruning.add_to(plan, groups, keys := {child.key for child in desired.children})
     if removing:
-        _remove_volume_users(plan, observed, pruning, pruning.due, {child.key for child in desired.children})
+        _remove_volume_users(plan, observed, pruning, pruning.due, keys)
     plan.actions += desired.patch_writes
     if responses.own and observed.patched:
         plan.actions += _withdrawals(observed, desired.patch_targets)
@@ -123,7 +124,7 @@ def plan_retaining(observed: Observed, listed: Iterable[DesiredChild], state: Pa
 def plan_cleanup(observed: Observed) -> Plan:
     """What follows a parent's deletion under the cleanup finalizer. It works from the ledger, and needs no hook."""
     plan, children, ownership = Plan(), observed.children, observed.ownership
-    grouped = {key: child for key, child in children.items() if child[1].group}
+    grouped = {key: children[key] for key in observed.grouped}
     in_steps = observed.holds_cleanup_finalizer  # without it, no sync follows
     # Plain children go after the groups, as those do that are left to the garbage collector.
     groups_first = grouped and in_steps and not observed.orphaning

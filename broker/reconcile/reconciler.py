@@ -42,7 +42,8 @@ async def reconcile(context: Context, state: ParentState, record: SyncRecord) ->
                 desired = await _sync(observed, context, state, record)
     except BrokerError as error:
         record.add_error(error)
-    record.notices += server_warnings(change.action for change in record.changes)
+    if record.changes:
+        record.notices += server_warnings(change.action for change in record.changes)
     await hide_secret_values(record)
     await _report_health(context, state, record)
     remember_outcomes(state, record.changes)
@@ -67,16 +68,17 @@ async def _sync(observed: Observed, context: Context, state: ParentState, record
         listed = read_retaining(observed, responses, context.kind.vocabulary.children)
         plan = plan_retaining(observed, listed, state)
 
-    confirmed = await confirm_parent(plan, observed, context.reader)
-    known = evidence.from_responses(observed, responses, desired, context.writer.delete_budget(), confirmed)
-    gated = withhold_unsafe(plan.actions, evidence.with_holders(known, observed, plan))
+    confirmed = bool(plan.actions) and await confirm_parent(plan, observed, context.reader)
+    known = evidence.for_plan(observed, responses, desired, plan, context.writer.delete_budget(), confirmed)
+    gated = withhold_unsafe(plan.actions, known)
 
     applier = Applier(observed, context)
     record.add(await applier.apply(plan, gated))
     record.repeats = bool(desired.groups) and remember_children(state, observed, desired, record.changes)
-    fail_where_refused(plan.groups.values(), record.changes)
-    record.groups = group_reports(plan.groups)
-    record.notices += failure_notices(plan.groups)
+    if plan.groups:
+        fail_where_refused(plan.groups.values(), record.changes)
+        record.groups = group_reports(plan.groups)
+        record.notices += failure_notices(plan.groups)
     record.outdated = children_left_outdated(observed, desired, state)
     await hide_secret_values(record)  # the status is made from it
     if not observed.parent.deleting:  # what holds a deleted parent is known only at the end
@@ -171,6 +173,6 @@ def _tell_what_is_unseen(observed: Observed, record: SyncRecord) -> None:
         record.resync_in(_UNSERVED_SECONDS)
     if observed.related.unseen:
         record.notices.append(Event("Warning", "KindNotServed", f"nothing is deleted: {observed.related.unseen}"))
-    if observed.unreachable:
+    if observed.used_clusters and observed.unreachable:
         prefix = "finalizing waits, since " if observed.phase is Phase.FINALIZING else ""
         record.notices.append(Event("Warning", "ClusterUnreachable", prefix + observed.incomplete))

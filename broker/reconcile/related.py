@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import partial
+from itertools import starmap
 from time import monotonic
 from typing import Any
 
@@ -66,10 +67,16 @@ def _rules(
     fixed = observed.definition.related
     if observed.definition.related_hook is None:
         return [fixed] * len(parents)
-    prints, now = [fingerprint(parent) for parent in parents], monotonic()
-    state.rules = {key: asked for key, asked in state.rules.items() if key in prints and now < asked.expires}
-    lookup.missing.rules |= {key: parent for key, parent in zip(prints, parents, strict=True) if key not in state.rules}
-    return [fixed + (state.rules[key].rules if key in state.rules else ()) for key in prints]
+    known, state.rules, rules = state.rules, {}, []
+    for parent in parents:
+        asked = known.get(key := fingerprint(parent))
+        if asked and monotonic() < asked.expires:
+            state.rules[key] = asked
+            rules.append(fixed + asked.rules)
+        else:
+            lookup.missing.rules[key] = parent
+            rules.append(fixed)
+    return rules
 
 
 class _Search:
@@ -104,11 +111,10 @@ class _Search:
                 found[0] if len(found) == 1 else list({item.uid: item for each in found for item in each}.values())
             )
             to_check = objects if rule.lens or rule.follow else [stored for stored in objects if stored.body is None]
-            viewed = self._with_content(rule, table, to_check)
-            matches += [
-                Match(rule, resource, objects, _missing(resolved, objects)),
-                *self.find(parent, rule.follow, viewed),
-            ]
+            viewed = self._with_content(rule, table, to_check) if to_check else []
+            matches.append(Match(rule, resource, objects, _missing(resolved, objects)))
+            if rule.follow:
+                matches += self.find(parent, rule.follow, viewed)
         return matches
 
     def _is_given_up(self, cluster: str) -> bool:
@@ -182,9 +188,10 @@ def _missing(resolved: Iterable[Resolved | None], objects: list[Stored]) -> tupl
     named = [each.selection for each in resolved if each and each.selection.names]
     if not named:
         return ()
-    found = {(namespace, stored.name) for stored in objects for namespace in (stored.namespace, "")}
-    asked = {(selection.namespace, name) for selection in named for name in selection.names or ()}
-    return tuple(full_name(*each) for each in sorted(asked - found))
+    absent = {(selection.namespace, name) for selection in named for name in selection.names or ()}
+    for stored in objects:
+        absent -= {(stored.namespace, stored.name), ("", stored.name)}
+    return tuple(starmap(full_name, sorted(absent))) if absent else ()
 
 
 def _follow_value(parent: Json, source: Stored, view: View | None, expression: Expression) -> Any:

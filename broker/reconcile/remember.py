@@ -26,9 +26,11 @@ def remember_children(state: ParentState, observed: Observed, desired: Desired, 
         del state.children[key]
     if observed.phase is Phase.SYNCING and "finalize" in observed.definition.hooks:
         state.last_desired = tuple(child.key for child in desired.children)
+    if not changes:
+        return False
     results, repeats = {change.action: change.result for change in changes}, False
     children = (child for group in desired.groups.values() for child in group.children)
-    for child in (*children, *desired.repairs.values()) if results else ():
+    for child in (*children, *desired.repairs.values()):
         write = child.write
         if write and write.verb in (Verb.CREATE, Verb.UPDATE) and (result := results.get(write.then or write)):
             # A child that had to be replaced is looked at again, to be handed back to server-side apply.

@@ -9,7 +9,7 @@ from broker.api import protocol
 from broker.definition.hooks import Hook
 from broker.definition.related import Dialect
 from broker.model.keys import HOME, full_name
-from broker.model.stored import Stored
+from broker.model.stored import Stored, raw_bodies
 from broker.reconcile.observed import Match, Observed, Phase
 from broker.util.jsontext import Json, decode, encode, union
 
@@ -72,12 +72,15 @@ def bare_namespace(observed: Observed, hook: Hook) -> str:
 def children_by_type(observed: Observed, group: str, cluster: str, bare: str) -> _ByType:
     declared = observed.definition.groups
     rules = declared[group].children if group else observed.definition.children
-    resources = [watched.resource for ref in rules if (watched := observed.kinds.get(ref.at(cluster)))]
-    by_ref: dict[object, dict[str, Raw]] = {resource.ref: {} for resource in resources}
+    by_type: _ByType = {}
+    by_ref: dict[object, dict[str, Raw]] = {}
+    for ref in rules:
+        if watched := observed.kinds.get(ref.at(cluster)):
+            by_type[watched.resource.type_key] = by_ref[watched.resource.ref] = {}
     for key, (_, stored) in observed.children.items():
         if key.ref in by_ref and (not declared or group == (stored.group if stored.group in declared else "")):
             by_ref[key.ref][_key(stored, bare)] = stored.raw()
-    return {resource.type_key: by_ref[resource.ref] for resource in resources}
+    return by_type
 
 
 def _related_by_type(matches: Iterable[Match], cluster: str, bare: str) -> _ByType:
@@ -89,7 +92,8 @@ def _related_by_type(matches: Iterable[Match], cluster: str, bare: str) -> _ByTy
             objects = [stored for stored in objects if stored.namespace in ("", bare)]
         sent, lens = by_type.setdefault(resource.type_key, {}), rule.lens
         if lens is None:  # thousands of them, perhaps, for every call
-            sent |= {item.name if item.namespace == bare else _key(item, bare): item.raw() for item in objects}
+            keys = [item.name if item.namespace == bare else _key(item, bare) for item in objects]
+            sent.update(zip(keys, raw_bodies(objects), strict=True))
             continue
         for stored in objects:
             view, key = lens.view(stored), _key(stored, bare)

@@ -75,7 +75,7 @@ def as_response(answer: protocol.Feedback, place: str) -> Response:
         response.status = answer.status
     if isinstance(answer, protocol.GroupAnswer):
         response.ready = answer.ready
-    if isinstance(answer, protocol.CompositeAnswer | protocol.DecoratorAnswer):
+    if isinstance(answer, (protocol.CompositeAnswer, protocol.DecoratorAnswer)):
         response.groups, response.patches = answer.groups or (), answer.patches or ()
         response.finalized = bool(answer.finalized)
     if isinstance(answer, protocol.DecoratorAnswer):
@@ -92,8 +92,10 @@ def read_groups(
     refuse_too_many(observed, len(response.children) + sum(len(children) for _, children in members))
     plain = Group("")
     read = [(plain, read_children(observed, plain, rules, HOME, response.children, response.place))]
+    if not response.groups:
+        return read
     groups = dict(declared)
-    for position in _in_order(observed, response, declared) if response.groups else ():
+    for position in _in_order(observed, response, declared):
         returned, (place, children) = response.groups[position], members[position]
         cluster = returned.cluster or HOME
         if cluster and cluster not in observed.clusters and not is_older:  # nobody can correct an older revision
@@ -109,8 +111,6 @@ def read_groups(
             read.append(
                 (group, read_children(observed, group, rules, cluster, children, f"groups[{position}].{place}"))
             )
-    if len(read) == 1:
-        return read
     kept = [child for _, desired in read for child in desired if child.rule.retain]
     return [(group, with_holders_retained(desired, (), kept)) for group, desired in read] if kept else read
 
@@ -128,6 +128,8 @@ def read_retaining(observed: Observed, responses: Responses, word: str) -> list[
 def read_children(
     observed: Observed, group: Group, rules: ChildRules, cluster: str, children: Sequence[Raw], place: str
 ) -> list[DesiredChild]:
+    if not children:
+        return []
     destination = Destination(
         ownership=observed.ownership,
         rules=rules,

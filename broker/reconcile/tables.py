@@ -29,16 +29,16 @@ class Tables:
         self._definition, self._parent, self._phase, self._lookup = definition, parent, phase, lookup
 
         self.knows_clusters = self._find_clusters(ledger)
-        self.children: list[Table] = []
-        for cluster in (HOME, *(name for name, view in self.clusters.items() if view.ready)):
-            declared = {ref.at(cluster): definition.is_optional(ref) for ref in definition.all_children}
-            found = self._load_all(
-                declared, (kind for kind in ledger.children if kind.cluster == cluster), self.searched
-            )
-            if cluster == HOME or self.clusters[cluster].ready:
-                self.children += found
-        declared = {rule.ref: False for rule in definition.patches}
-        self.patch_targets = self._load_all(declared, ledger.patches, self.searched_for_patches)
+        self.children = self._load_all(definition.optional_children, ledger.children_in(HOME), self.searched)
+        for cluster in list(self.clusters):
+            if self.clusters[cluster].ready:
+                declared = {ref.at(cluster): optional for ref, optional in definition.optional_children.items()}
+                found = self._load_all(declared, ledger.children_in(cluster), self.searched)
+                self.children += found if self.clusters[cluster].ready else ()
+        self.patch_targets: list[Table] = []
+        if definition.patches or ledger.patches:
+            declared = {rule.ref: False for rule in definition.patches}
+            self.patch_targets = self._load_all(declared, ledger.patches, self.searched_for_patches)
         self.revisions = self._load(REVISIONS, set()) if definition.rolls and phase is not Phase.CLEANING else None
 
     @property
@@ -47,10 +47,10 @@ class Tables:
 
     def _find_clusters(self, ledger: Ledger) -> bool:
         """Whether it is known which are registered."""
-        selector, owed = self._definition.clusters, {cluster.name for cluster in ledger.clusters}
-        if selector is None and not owed:
+        selector = self._definition.clusters
+        if selector is None and not ledger.clusters:
             return True
-        registered = self._lookup.reader.clusters()
+        registered, owed = self._lookup.reader.clusters(), {cluster.name for cluster in ledger.clusters}
         if isinstance(registered, Unknown):
             self.unavailable.append(Wait("clusters", registered.message))
             return False

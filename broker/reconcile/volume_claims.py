@@ -45,7 +45,8 @@ def nested_claims(
     ownership: Ownership, children: LiveObjects, lookup: Lookup, *, awaits_all: bool
 ) -> list[tuple[Key, Stored]]:
     """The claims in use that awaited children wait for in turn. Claims are watched only if a child may mount one."""
-    deleted = (child for _, child in children.values() if child.deleting)
+    if not (deleted := [child for _, child in children.values() if child.deleting]):
+        return []
     awaited = (child for child in deleted if awaits_all or _is_awaited(ownership, child))
     return _claims_in_use({child.uid for child in awaited if _waits(child)}, children, lookup)
 
@@ -54,12 +55,10 @@ def claims_of_other_controllers(
     ownership: Ownership, children: LiveObjects, lookup: Lookup
 ) -> list[tuple[Key, Stored]]:
     """The claims in use that a deleted parent waits for under others' cleanup finalizers, after all hooks."""
+    if not ownership.parent.deleting:
+        return []
     parent, own = ownership.parent, ownership.controller.cleanup_finalizer
-    others = (
-        [name for name in parent.finalizers if name != own and names.is_parent_finalizer(name)]
-        if parent.deleting
-        else []
-    )
+    others = [name for name in parent.finalizers if name != own and names.is_parent_finalizer(name)]
     if not others or any(name.startswith(names.HOOK_FINALIZERS) for name in others):
         return []
     claims = _claims_in_use({parent.uid}, children, lookup)

@@ -17,7 +17,7 @@ log = structlog.get_logger()
 
 
 def send_events(recorder: EventRecorder, record: SyncRecord, sent_notices: Collection[Event]) -> None:
-    if record.resource and record.parent:
+    if record.resource and record.parent and (record.problems or record.events or record.notices):
         for event in events_of(record, sent_notices):
             recorder.record(record.resource, record.parent, event)
 

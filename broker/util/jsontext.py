@@ -54,7 +54,10 @@ def _with_go_floats(value: Any) -> Any:
 
 def same(left: Any, right: Any) -> bool:
     """Equal as JSON, where `true` is not `1` and a null field is a missing one."""
-    return canonical(left) == canonical(right) or canonical(without_nulls(left)) == canonical(without_nulls(right))
+    one, other = canonical(left), canonical(right)
+    if one == other or not (b":null" in one or b":null" in other):
+        return one == other
+    return canonical(without_nulls(left)) == canonical(without_nulls(right))
 
 
 def without_nulls(value: Any) -> Any:
