@@ -132,6 +132,12 @@ class DesiredChild(msgspec.Struct, eq=False, kw_only=True):
     def title(self) -> str:
         return self.resource.describe(self.key.namespace, self.key.name)
 
+    @property
+    def owner_uids(self) -> list[str]:
+        """Those that the hook gives it."""
+        metadata = _decode_header(self.raw).metadata
+        return [owner.uid for owner in (metadata and metadata.owner_references) or () if owner.uid]
+
     def manifest(self, applied_finalizers: Collection[str] = ()) -> Json:
         """The child as it is recorded: with its namespace and what identifies it as ours, and without marks.
 

@@ -208,7 +208,8 @@ class ChildForms:
         if recreating and self.desired.resource.ref.built_in:
             theirs = fields_of_others(self.current, self._manager)
             asked = map_values(_unless_filled_in, asked, self.live_content, theirs)
-        paths: Json = outside_of(asked, self._still_ours(recreating=recreating, asked=asked))
+        ours = self._still_ours(recreating=recreating, asked=asked)
+        paths: Json = outside_of(asked, ours, ordered=not recreating)
         return paths
 
     @property

@@ -227,7 +227,8 @@ def _member(value: Any, key: str) -> Any:
     identity = decode(key[2:])
     for item in value if isinstance(value, list) else ():
         if key.startswith("k:") and isinstance(item, dict):
-            given = {"protocol": "TCP"} | item  # a port's is the one key whose default tells two items apart
+            # A port's protocol is the one key whose default is known to tell two items apart.
+            given = {"protocol": "TCP"} | item if identity.get("protocol") in ("UDP", "SCTP") else item
             if all(given.get(name) in (None, part) for name, part in identity.items()):
                 return item
         elif item == identity:

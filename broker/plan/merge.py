@@ -175,17 +175,33 @@ def map_values(change: Callable[..., Any], content: Any, *others: Any) -> Any:
     return change(content, *others)
 
 
-def outside_of(content: Any, part: Any) -> Any:
-    """`content` with None in place of every value that `part` has too. The items of keyed lists keep their keys."""
+def outside_of(content: Any, part: Any, *, ordered: bool) -> Any:
+    """`content` with None in place of every value that `part` has too.
+
+    The items of keyed lists keep their keys. Unless their order counts, those with nothing else left are dropped.
+    """
     if isinstance(content, dict) and isinstance(part, dict):
-        return {name: outside_of(value, part[name]) if name in part else value for name, value in content.items()}
+        return {
+            name: outside_of(value, part[name], ordered=ordered) if name in part else value
+            for name, value in content.items()
+        }
     if isinstance(content, list) and isinstance(part, list):
         if key := merge_key(content, part):
-            rest = outside_of(by_identity(content, key), by_identity(part, key)).values()
-            identities = ({name: item[name] for name in (key, "protocol") if name in item} for item in content)
-            return [item | identity for item, identity in zip(rest, identities, strict=True)]
+            rest = outside_of(by_identity(content, key), by_identity(part, key), ordered=ordered).values()
+            pairs = list(zip(content, rest, strict=True))
+            # By key and not by item, since items of one key are told apart by their position.
+            kept = {canonical(item[key]) for item, left in pairs if ordered or not _is_blank(left)}
+            return [
+                left | {name: item[name] for name in (key, "protocol") if name in item}
+                for item, left in pairs
+                if canonical(item[key]) in kept
+            ] or None
         return content if len(part) < len(content) else None
     return None
+
+
+def _is_blank(paths: Any) -> bool:
+    return paths is None or (isinstance(paths, dict) and bool(paths) and all(map(_is_blank, paths.values())))
 
 
 class Difference(NamedTuple):
@@ -207,8 +223,8 @@ def differences(paths: Any, expected: Any, live: Any, *, ordered: bool = True, p
         are_objects = not ordered and all(isinstance(item, dict) for item in live)
         if are_objects and sorted(map(canonical, expected)) == sorted(map(canonical, live)):
             return
-        if key := merge_key(paths, expected, live):
-            wanted, before, now = (by_identity(items, key) for items in (paths, expected, live))
+        if key := merge_key(paths, expected, live) or (None if ordered else merge_key(paths, expected)):
+            wanted, before, now = (_items(items, key) for items in (paths, expected, live))
             for identity, item in wanted.items():
                 inner = f"{path}[{item[key]}]"
                 yield from differences(item, before.get(identity), now.get(identity), ordered=ordered, path=inner)

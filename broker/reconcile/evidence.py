@@ -39,7 +39,8 @@ def for_plan(
     if not any(action.how is How.DELETE for action in plan.actions):
         return known
     updated = {action.key for action in plan.actions if action.verb is Verb.UPDATE}
-    return msgspec.structs.replace(known, holding=holding(_staying(observed, known), observed.children, updated))
+    asked = (child.owner_uids for child in desired.tracked)
+    return msgspec.structs.replace(known, holding=holding(_staying(observed, known), observed.children, updated, asked))
 
 
 def _from_responses(

@@ -219,3 +219,19 @@ def test_an_owner_stays_when_the_same_response_takes_the_childs_other_owner_off(
     away.patch(CONFIG_MAP, "b", {"metadata": {"finalizers": None}})
     let_broker_work(lab)
     assert_survives(away, child)
+
+
+def test_an_owner_stays_when_the_response_that_drops_it_gives_it_a_dependent(lab, away):
+    anchor, data = (CONFIG_MAP(name, namespace=away.namespace) for name in ("anchor", "data"))
+    parent = lab.composite(spec_as_answer, children=ANYWHERE).parent(children=[anchor, data])
+    owner, child = (away.wait_for(CONFIG_MAP, name) for name in ("anchor", "data"))
+    parent.settle()
+    parent.edit(children=[CONFIG_MAP("data", namespace=away.namespace, ownerReferences=[owner_reference(owner)])])
+    away.wait_for(CONFIG_MAP, "data", owners)
+    parent.settle()
+    assert_survives(away, owner)
+    assert_survives(away, child)
+
+    parent.edit(children=[data])
+    away.wait_gone(CONFIG_MAP, "anchor")
+    assert_survives(away, child)

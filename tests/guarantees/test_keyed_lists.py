@@ -3,6 +3,7 @@
 import pytest
 
 from tests.guarantees.helpers import admit_creates, assert_survives, new_kind, no_broker, under_each_strategy
+from tests.guarantees.test_added_items import NUMBER, TEXT, keyed, kind_with
 from tests.guarantees.test_admitted_fields import patching
 from tests.support.kinds import CONFIG_MAP, CRD, DEPLOYMENT, workload_spec
 from tests.support.waiting import eventually
@@ -14,16 +15,7 @@ HOST = {"maxSkew": 1, "topologyKey": "host", "whenUnsatisfiable": "DoNotSchedule
 
 
 def install_with_keyed_list(lab):
-    kind = new_kind(lab)
-    fields = {"id": {"type": "string"}, "open": {"type": "boolean"}, "weight": {"type": "integer", "default": 1}}
-    items = {"type": "object", "required": ["id"], "properties": fields}
-    rules = {"type": "array", "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["id"], "items": items}
-    crd = kind.crd(
-        schema={"type": "object", "properties": {"spec": {"type": "object", "properties": {"rules": rules}}}}
-    )
-    lab.kube.install(crd)
-    lab.delete_afterwards(CRD, crd["metadata"]["name"])
-    return kind
+    return kind_with(lab, keyed(["id"], id=TEXT, open={"type": "boolean"}, weight=NUMBER | {"default": 1}))
 
 
 @pytest.mark.parametrize(

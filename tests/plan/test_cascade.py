@@ -44,3 +44,11 @@ def live(name):
 def test_what_must_stay_for_a_child(staying, holders):
     found = holding([live(name)[0] for name in staying.split()], dict(map(live, CHILDREN)))
     assert sorted(key.name for key in found) == holders.split()
+
+
+@pytest.mark.parametrize(
+    ("owners", "holders"), [("widget", "home root widget widgets.lab.test"), ("widget anchor", "home root")]
+)
+def test_the_owners_that_a_response_gives_a_child_must_stay_too(owners, holders):
+    found = holding([live("anchor")[0]], dict(map(live, CHILDREN)), asked=[owners.split()])
+    assert sorted(key.name for key in found) == holders.split()
