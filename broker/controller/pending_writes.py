@@ -101,6 +101,9 @@ def _cannot_land_later(action: Action, stored: Stored, parent: str) -> bool:
         return parent in (stored.owner, stored.labels.get(names.PARENT_UID))
     if action.names_a_version:
         return stored.version != action.live.version
-    # The field manager alone may be there from an earlier patch.
-    is_patched = action.manager in stored.patchers and stored.version != action.live.version
+    return _shows_patch(stored, action) and not _shows_patch(action.live, action)  # an earlier patch may have it all
+
+
+def _shows_patch(stored: Stored, action: Action) -> bool:
+    is_patched = action.manager in stored.patchers
     return is_patched and first_difference(action.body, action.body, stored.decoded(), ordered=False) is None

@@ -247,9 +247,11 @@ def keeping_unheld(live: Json, manager: str, content: Json) -> list[Json] | None
 
     def may_take_unheld(field: str) -> bool:
         """Other parents' patches do not count as holders, since they may be withdrawn at the same moment."""
-        holders = [entry for entry in entries if dig(entry, "fieldsV1", "f:metadata", f"f:{field}") is not None]
+        path = "fieldsV1", "f:metadata", f"f:{field}"
+        holders = [entry for entry in entries if dig(entry, *path) is not None]
         if any(name != manager and not name.startswith(names.OURS) for name in map(_manager_of, holders)):
             return False
+        holders = [entry for entry in holders if dig(entry, *path)]  # one that was applied empty holds no member
         return len(dig(_held_by(live, holders), "metadata", field) or ()) < len(live["metadata"][field])
 
     at_risk = {

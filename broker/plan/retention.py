@@ -24,6 +24,11 @@ class Retention(NamedTuple):
     unretained: frozenset[Key] = frozenset()  # those of them whose protection the answers end
 
 
+class Holders(NamedTuple):
+    kinds: dict[Key, frozenset[str]]  # by holder, those that it holds
+    kept: dict[Key, Stored]  # for each holder and kind, one object that makes it so
+
+
 def is_retained(definition: Definition, resource: Resource, child: Stored) -> bool:
     return names.RETAIN in child.annotations or definition.rule_for(resource.ref, child.group).retain
 
@@ -106,9 +111,16 @@ def find_holders(
     retained: Collection[Key],
     tables: Sequence[Table],
     searched: Collection[tuple[str, str, str]],
-) -> dict[Key, frozenset[str]]:
-    """With the kinds that each holds. A holder stores those, and stays one until they are searched and empty."""
+) -> Holders:
+    """A holder stores the kinds that it holds, and stays one until they are searched and empty."""
     held: dict[Key, set[str]] = {}
+    kept: dict[Key, Stored] = {}
+
+    def note(holder: Key, table: Table, objects: Iterable[Stored]) -> None:
+        if stored := next((stored for stored in objects if is_kept(table.resource, stored)), None):
+            held.setdefault(holder, set()).add(_name(table.resource.ref))
+            kept[Key(table.resource.ref, stored.namespace, stored.name)] = stored
+
     by_uid = {stored.uid: key for key, (_, stored) in children.items()} if retained else {}
     retained = holders_of(retained, children).union(retained)  # a holder's own holders do not wait for its mark
     for key in retained:
@@ -117,21 +129,21 @@ def find_holders(
     owning = [(table, by_owner) for table in tables if (by_owner := table.tracked_by_owner())]
     for holder, (_, stored) in children.items():
         for table, by_owner in owning:  # what it owns may be released, or the child of another parent or input
-            ref = table.resource.ref
-            if ref.cluster == holder.ref.cluster and _any_kept(table, by_owner.get(stored.uid, {}).values()):
-                held.setdefault(holder, set()).add(_name(ref))
+            if table.resource.ref.cluster == holder.ref.cluster:
+                note(holder, table, by_owner.get(stored.uid, {}).values())
         recorded = held_kinds(stored)
         if recorded or is_container(holder.ref):
             known = {f"{plural}.{group}" for group, plural, cluster in searched if cluster == holder.ref.cluster}
             known -= {_name(table.resource.ref) for table in tables if not _shows_all_inside(holder, table)}
-            kinds = {_name(table.resource.ref) for table in tables if _any_kept(table, _inside(holder, table))}
-            kinds |= {
+            for table in tables:
+                note(holder, table, _inside(holder, table))
+            kinds = {
                 _name(key.ref)
                 for key in retained
                 if is_container(holder.ref) and contains(holder, key.ref, key.namespace)
             }
             held.setdefault(holder, set()).update(kinds, recorded - known)
-    return {key: frozenset(kinds) for key, kinds in held.items() if kinds}
+    return Holders({key: frozenset(kinds) for key, kinds in held.items() if kinds}, kept)
 
 
 def in_unmarked_holders(children: LiveObjects, retained: Iterable[Key], holders: Iterable[Key]) -> set[Key]:
@@ -144,10 +156,6 @@ def in_unmarked_holders(children: LiveObjects, retained: Iterable[Key], holders:
 def held_kinds(stored: Stored) -> frozenset[str]:
     text = stored.annotations.get(names.HOLDS) if names.RETAIN in stored.annotations else None
     return frozenset(text.split(",") if text else ())
-
-
-def _any_kept(table: Table, objects: Iterable[Stored]) -> bool:
-    return any(is_kept(table.resource, stored) for stored in objects)
 
 
 def _retaining(child: DesiredChild) -> Marks:

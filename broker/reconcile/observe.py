@@ -248,7 +248,14 @@ class _Observer:
             return frozenset(), {}
         retained = frozenset(key for key, child in children.items() if is_retained(self._definition, *child))
         tables = self._tables
-        return retained, find_holders(children, retained, tables.children, tables.searched | tables.uninstalled)
+        holders = find_holders(children, retained, tables.children, tables.searched | tables.uninstalled)
+        for (ref, namespace, name), stored in holders.kept.items():  # no event handler covers what is not a child
+            mark = names.RETAIN if names.RETAIN in stored.annotations else names.TRACKED_BY
+            marked = Selector(((mark, stored.annotations[mark]),))
+            self._reader.follow(
+                Selection(ref, namespace, frozenset([name]), annotations=marked, interest=Interest.MEMBERSHIP)
+            )
+        return retained, holders.kinds
 
     def _patched(self, tables: list[Table]) -> _Objects:
         patched: _Objects = {}

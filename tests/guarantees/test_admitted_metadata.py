@@ -105,3 +105,19 @@ def test_a_switch_to_server_side_apply_leaves_the_status_with_which_a_child_was_
     switched = kube.get(NO_SUBRESOURCE, "a")
     assert "hookbroker.io/applied-digest" in switched["metadata"]["annotations"]
     assert switched.get("status") == {"id": "7"}
+
+
+@pytest.mark.parametrize(("field", "empty"), [("labels", {}), ("annotations", {}), ("labels", None)])
+def test_a_patch_with_an_empty_map_leaves_what_admission_put_there(lab, kube, field, empty):
+    addition = {"op": "add", "path": f"/metadata/{field}", "value": ADMITTED[field]}
+    admit_creates(lab, kube, CONFIG_MAP("target"), lambda call: allow(call, addition))
+    kube.create(CONFIG_MAP("target", data={"theirs": "1"}))
+    controller = lab.composite(spec_as_answer, children=[SECRET.rule()], patchResources=[CONFIG_MAP.rule()])
+    parent = controller.parent(patches=[CONFIG_MAP("target", data={"ours": "1"}, **{field: empty})])
+    kube.wait_for(CONFIG_MAP, "target", lambda obj: obj["data"]["ours"])
+
+    parent.delete()
+    parent.wait_gone()
+
+    target = kube.get(CONFIG_MAP, "target")
+    assert (target["data"], target["metadata"].get(field)) == ({"theirs": "1"}, ADMITTED[field])

@@ -235,3 +235,20 @@ def test_an_owner_stays_when_the_response_that_drops_it_gives_it_a_dependent(lab
     parent.edit(children=[data])
     away.wait_gone(CONFIG_MAP, "anchor")
     assert_survives(away, child)
+
+
+def test_a_namespace_goes_with_the_parent_once_its_retained_child_was_deleted_by_hand(lab, kube):
+    name = lab.unique_name()
+    controller = lab.composite(children=[NAMESPACE.rule(scope="Cluster"), *ANYWHERE])
+    parent = controller.parent(children=[NAMESPACE(name), CONFIG_MAP("kept", namespace=name, annotations=RETAIN)])
+    there = kube.within(name)
+    there.wait_for(CONFIG_MAP, "kept")
+    parent.settle()
+    parent.edit(children=[NAMESPACE(name)])
+    there.wait_for(CONFIG_MAP, "kept", lambda obj: "hookbroker.io/parent-uid" not in obj["metadata"].get("labels", {}))
+    parent.settle()
+    let_broker_work(lab)
+    there.delete(CONFIG_MAP, "kept")
+    kube.wait_for(NAMESPACE, name, lambda obj: "hookbroker.io/retain" not in obj["metadata"]["annotations"])
+    parent.delete()
+    wait_namespace_goes(kube, name)

@@ -300,3 +300,29 @@ def test_a_late_create_is_waited_for_although_another_controller_lets_the_parent
     eventually(lambda: all(exchange.status for exchange in proxy.exchanges if creates(exchange)))
     parent.wait_gone(timeout=45)
     away.wait_gone(CONFIG_MAP, "late")
+
+
+def test_a_late_patch_that_only_drops_a_field_is_withdrawn(lab, kube, proxy):
+    def is_patch(exchange):
+        return exchange.method == "PATCH" and exchange.path.endswith("/target") and b'"a"' in exchange.body
+
+    def is_reread(exchange):
+        return exchange.method == "GET" and exchange.path.endswith("/target")
+
+    kube.create(WIDGET("target", spec={"theirs": 1}))
+    controller = lab.composite(spec_as_answer, children=[SECRET.rule()], patchResources=[WIDGET.rule()])
+    parent = controller.parent(patches=[WIDGET("target", spec={"a": 1, "b": 1})])
+    kube.wait_for(WIDGET, "target", lambda obj: obj["spec"]["b"])
+    parent.settle()
+    earlier = len(proxy.exchanges)
+    with proxy.delivering_late(is_patch):
+        with proxy.holding(is_reread):
+            parent.edit(patches=[WIDGET("target", spec={"a": 1})])
+            proxy.wait_for(is_reread, after=earlier)
+            kube.patch(WIDGET, "target", {"status": {"busy": 1}}, subresource="status")
+            parent.delete()
+            let_broker_work(lab)
+        kube.wait_for(WIDGET, "target", lambda obj: obj["spec"] == {"theirs": 1})
+        parent.wait_event("reply was lost", reason="FinalizerHeld")
+    eventually(lambda: all(each.status for each in proxy.exchanges[earlier:] if is_patch(each)), "the late patch")
+    kube.wait_for(WIDGET, "target", lambda obj: obj["spec"] == {"theirs": 1})
