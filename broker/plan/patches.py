@@ -54,8 +54,9 @@ def read_patches(
 
 def refuse_patches_on_children(patches: Iterable[Patch], children: Collection[Key]) -> None:
     """The two would overwrite each other without end, and a child that is only patched would be pruned."""
+    places = {(ref.group_resource, ref.cluster, *name) for ref, *name in children}  # at whichever version
     for patch in patches:
-        if patch.key in children:
+        if (patch.key.ref.group_resource, patch.key.ref.cluster, *patch.key[1:]) in places:
             title = patch.resource.describe(*patch.key[1:])
             raise HookError(f"{patch.place} is for {title}, which is a child of this parent: put the fields there")
 

@@ -10,6 +10,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from broker.definition.controller import Definition
+from broker.definition.selections import Interest, Selection
+from broker.definition.selectors import EVERYTHING, Requirement, Selector
 from broker.model import names
 from broker.model.keys import CRDS, NAMESPACES, Key, Resource, ResourceRef
 from broker.model.stored import Stored
@@ -19,14 +21,17 @@ from broker.plan.desired import DesiredChild
 from broker.plan.ownership import Marks, has_copied_marks, owner_uids
 
 
+def _has(key: str, wanted: bool = True) -> Selector:
+    return Selector(requirements=(Requirement(key, wanted, values=None),))
+
+
+# The labels and annotations of a retained object and of a released one, as in `is_kept`.
+_KEPT = ((EVERYTHING, _has(names.RETAIN)), (_has(names.PARENT_UID, wanted=False), _has(names.TRACKED_BY)))
+
+
 class Retention(NamedTuple):
     retained: frozenset[Key]
     unretained: frozenset[Key] = frozenset()  # those of them whose protection the answers end
-
-
-class Holders(NamedTuple):
-    kinds: dict[Key, frozenset[str]]  # by holder, those that it holds
-    kept: dict[Key, Stored]  # for each holder and kind, one object that makes it so
 
 
 def is_retained(definition: Definition, resource: Resource, child: Stored) -> bool:
@@ -111,16 +116,9 @@ def find_holders(
     retained: Collection[Key],
     tables: Sequence[Table],
     searched: Collection[tuple[str, str, str]],
-) -> Holders:
-    """A holder stores the kinds that it holds, and stays one until they are searched and empty."""
+) -> dict[Key, frozenset[str]]:
+    """With the kinds that each holds. A holder stores those, and stays one until they are searched and empty."""
     held: dict[Key, set[str]] = {}
-    kept: dict[Key, Stored] = {}
-
-    def note(holder: Key, table: Table, objects: Iterable[Stored]) -> None:
-        if stored := next((stored for stored in objects if is_kept(table.resource, stored)), None):
-            held.setdefault(holder, set()).add(_name(table.resource.ref))
-            kept[Key(table.resource.ref, stored.namespace, stored.name)] = stored
-
     by_uid = {stored.uid: key for key, (_, stored) in children.items()} if retained else {}
     retained = holders_of(retained, children).union(retained)  # a holder's own holders do not wait for its mark
     for key in retained:
@@ -129,21 +127,33 @@ def find_holders(
     owning = [(table, by_owner) for table in tables if (by_owner := table.tracked_by_owner())]
     for holder, (_, stored) in children.items():
         for table, by_owner in owning:  # what it owns may be released, or the child of another parent or input
-            if table.resource.ref.cluster == holder.ref.cluster:
-                note(holder, table, by_owner.get(stored.uid, {}).values())
+            ref = table.resource.ref
+            if ref.cluster == holder.ref.cluster and _any_kept(table, by_owner.get(stored.uid, {}).values()):
+                held.setdefault(holder, set()).add(_name(ref))
         recorded = held_kinds(stored)
         if recorded or is_container(holder.ref):
             known = {f"{plural}.{group}" for group, plural, cluster in searched if cluster == holder.ref.cluster}
             known -= {_name(table.resource.ref) for table in tables if not _shows_all_inside(holder, table)}
-            for table in tables:
-                note(holder, table, _inside(holder, table))
-            kinds = {
+            kinds = {_name(table.resource.ref) for table in tables if _any_kept(table, _inside(holder, table))}
+            kinds |= {
                 _name(key.ref)
                 for key in retained
                 if is_container(holder.ref) and contains(holder, key.ref, key.namespace)
             }
             held.setdefault(holder, set()).update(kinds, recorded - known)
-    return Holders({key: frozenset(kinds) for key, kinds in held.items() if kinds}, kept)
+    return {key: frozenset(kinds) for key, kinds in held.items() if kinds}
+
+
+def kept_inside(children: Iterable[Key], tables: Sequence[Table]) -> list[Selection]:
+    """Of the kept objects in those that are Namespaces or CRDs. One that comes or goes must cause a sync."""
+    return [
+        Selection(table.resource.ref, namespace, labels=labels, annotations=annotations, interest=Interest.MEMBERSHIP)
+        for key in children
+        if is_container(key.ref)
+        for table in tables
+        if (namespace := _place_inside(key, table)) is not None
+        for labels, annotations in _KEPT
+    ]
 
 
 def in_unmarked_holders(children: LiveObjects, retained: Iterable[Key], holders: Iterable[Key]) -> set[Key]:
@@ -156,6 +166,10 @@ def in_unmarked_holders(children: LiveObjects, retained: Iterable[Key], holders:
 def held_kinds(stored: Stored) -> frozenset[str]:
     text = stored.annotations.get(names.HOLDS) if names.RETAIN in stored.annotations else None
     return frozenset(text.split(",") if text else ())
+
+
+def _any_kept(table: Table, objects: Iterable[Stored]) -> bool:
+    return any(is_kept(table.resource, stored) for stored in objects)
 
 
 def _retaining(child: DesiredChild) -> Marks:
@@ -172,9 +186,15 @@ def _shows_all_inside(holder: Key, table: Table) -> bool:
 
 def _inside(holder: Key, table: Table) -> Collection[Stored]:
     """The objects of that table that would go with a Namespace or CRD."""
-    namespace = "" if holder.ref.group else holder.name
-    is_inside = is_container(holder.ref) and contains(holder, table.resource.ref, namespace)
-    return table.within(namespace) if is_inside else ()
+    namespace = _place_inside(holder, table) if is_container(holder.ref) else None
+    return () if namespace is None else table.within(namespace)
+
+
+def _place_inside(container: Key, table: Table) -> str | None:
+    """The namespace of those objects, "" for all, and None if there can be none."""
+    namespace = "" if container.ref.group else container.name
+    may_be_inside = table.resource.namespaced or not namespace
+    return namespace if may_be_inside and contains(container, table.resource.ref, namespace) else None
 
 
 def _name(ref: ResourceRef) -> str:

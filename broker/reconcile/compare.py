@@ -33,7 +33,7 @@ from broker.reconcile.compare_patches import PatchComparison
 from broker.reconcile.observed import Observed, Phase
 from broker.reconcile.repairs import Repair, repair_waiting_groups
 from broker.reconcile.responses import Responses, read_groups, refuse_too_many, silent_groups
-from broker.reconcile.seams import Context, current_object
+from broker.reconcile.seams import Context, Reader, current_object
 from broker.reconcile.state import ParentState
 from broker.reconcile.takeover import Takeover, move_to_its_hook
 from broker.util.cached import cached_property
@@ -88,7 +88,8 @@ async def _compare(
         refuse_too_many(observed, len(own.patches))
         rules, namespace = observed.definition.patches, observed.parent.namespace
         patches = await offload(size, read_patches, own.patches, rules, observed.kinds, namespace)
-        refuse_patches_on_children(patches, {child.key for child in children} | _prunable(observed))
+        keys = {child.key for child in children} | _prunable(observed)
+        refuse_patches_on_children(patches, keys | _aliases(patches, keys, observed, context.reader))
     for group, desired in read:
         groups[group.name] = group
         group.children = [] if own and own.keeps_only else await comparison.children(desired)
@@ -133,7 +134,7 @@ class Comparison:
                 child.is_unshown |= child.live is None and child.desired.key.ref in unlisted
             if unsure := [child for child, is_sure in batch if not is_sure]:
                 self._size = sum(sorted(sizes)[-min(len(unsure), AT_ONCE) :])
-                await for_each(unsure, self._examine)
+                await for_each(unsure, self._examine_in_turn if unsure[1:] else self._examine)
             children += [child for child, _ in batch]
         return children
 
@@ -205,8 +206,11 @@ class Comparison:
         declared = self._observed.definition.groups
         return (present in declared or wanted in declared) and self._observed.phase is Phase.SYNCING
 
-    async def _examine(self, child: Child) -> None:
+    async def _examine_in_turn(self, child: Child) -> None:
         await asyncio.sleep(0)  # a child may need no request, and the next one follows at once
+        await self._examine(child)
+
+    async def _examine(self, child: Child) -> None:
         is_foreign = child.state is ChildState.FOREIGN
         try:
             if is_foreign:
@@ -313,6 +317,12 @@ def _prunable(observed: Observed) -> set[Key]:
     """The children that a living parent loses if no response lists them."""
     living = {key for key, (_, stored) in observed.children.items() if not stored.deleting}
     return set() if observed.parent.deleting else living - observed.retained
+
+
+def _aliases(patches: Iterable[Patch], keys: set[Key], observed: Observed, reader: Reader) -> set[Key]:
+    """The patches' targets that are those children, as another API group serves them."""
+    uids = {stored.uid for key, (_, stored) in observed.children.items() if key in keys}
+    return {patch.key for patch in patches if (target := current_object(reader, patch.key)) and target.uid in uids}
 
 
 def _unshown(observed: Observed, groups: Mapping[str, Group]) -> str:

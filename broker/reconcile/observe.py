@@ -14,7 +14,7 @@ from broker.plan.ledger import Ledger, is_removed, read_ledger
 from broker.plan.marker import marker_place
 from broker.plan.patches import withdrawal_digest
 from broker.plan.restore import is_of_such_a_parent, naming_children
-from broker.plan.retention import find_holders, is_retained
+from broker.plan.retention import find_holders, is_retained, kept_inside
 from broker.plan.revisions import read_revisions, revision_namespace
 from broker.plan.volumes import kept_by_groups
 from broker.reconcile.lookup import Fetched, Lookup, Missing
@@ -248,14 +248,9 @@ class _Observer:
             return frozenset(), {}
         retained = frozenset(key for key, child in children.items() if is_retained(self._definition, *child))
         tables = self._tables
-        holders = find_holders(children, retained, tables.children, tables.searched | tables.uninstalled)
-        for (ref, namespace, name), stored in holders.kept.items():  # no event handler covers what is not a child
-            mark = names.RETAIN if names.RETAIN in stored.annotations else names.TRACKED_BY
-            marked = Selector(((mark, stored.annotations[mark]),))
-            self._reader.follow(
-                Selection(ref, namespace, frozenset([name]), annotations=marked, interest=Interest.MEMBERSHIP)
-            )
-        return retained, holders.kinds
+        for selection in kept_inside(children, tables.children):
+            self._reader.follow(selection)
+        return retained, find_holders(children, retained, tables.children, tables.searched | tables.uninstalled)
 
     def _patched(self, tables: list[Table]) -> _Objects:
         patched: _Objects = {}

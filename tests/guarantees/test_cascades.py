@@ -237,6 +237,29 @@ def test_an_owner_stays_when_the_response_that_drops_it_gives_it_a_dependent(lab
     assert_survives(away, child)
 
 
+def test_a_namespace_is_protected_just_while_another_parents_retained_child_is_in_it(lab, kube):
+    def wait_owned(is_owned):
+        kube.wait_for(NAMESPACE, name, lambda obj: bool(owners(obj)) == is_owned)
+
+    name, rules = lab.unique_name(), [NAMESPACE.rule("InPlace"), CONFIG_MAP.rule("InPlace")]
+    landlord = lab.composite(children=rules, parent=CLUSTER_PARENT).parent(children=[NAMESPACE(name)])
+    wait_owned(True)
+    landlord.settle()
+    tenants = lab.composite(children=ANYWHERE)
+    tenant = tenants.parent(children=[CONFIG_MAP("data", namespace=name, annotations=RETAIN)])
+    wait_owned(False)
+    tenant.settle()
+
+    with tenants.sync.held():
+        kube.delete(CONFIG_MAP, "data", namespace=name)
+        wait_owned(True)
+    wait_owned(False)
+
+    landlord.delete()
+    landlord.wait_gone()
+    assert_namespace_stays(lab, name)
+
+
 def test_a_namespace_goes_with_the_parent_once_its_retained_child_was_deleted_by_hand(lab, kube):
     name = lab.unique_name()
     controller = lab.composite(children=[NAMESPACE.rule(scope="Cluster"), *ANYWHERE])

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.guarantees.helpers import (
+    assert_survives,
     install,
     let_broker_work,
     new_kind,
@@ -11,8 +12,11 @@ from tests.guarantees.helpers import (
     stop_serving_first_version,
     wait_until_broker_misses,
 )
-from tests.support.kinds import CONFIG_MAP, CRD, PARENT, owners
+from tests.support.kinds import CONFIG_MAP, CRD, PARENT, Kind, owners
 from tests.support.waiting import eventually
+
+HPA1 = Kind("autoscaling/v1", "HorizontalPodAutoscaler", "horizontalpodautoscalers")
+HPA2 = Kind("autoscaling/v2", HPA1.kind, HPA1.resource)
 
 
 def patch_of(kind, name):
@@ -121,3 +125,13 @@ def test_a_deselected_parent_does_not_lose_track_of_a_patch_whose_declared_versi
 
     kube.wait_for(PARENT, "ours", lambda obj: "metacontroller.io" not in str(obj["metadata"].get("finalizers")))
     assert_unpatched(kube.get(new, "target"))
+
+
+def test_a_child_that_is_only_patched_at_another_version_is_not_pruned(lab, kube):
+    controller = lab.composite(spec_as_answer, children=[HPA2.rule("InPlace")], patchResources=[HPA1.rule()])
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "none"}
+    parent = controller.parent(children=[HPA2("h", spec={"maxReplicas": 2, "scaleTargetRef": target})])
+    child = kube.wait_for(HPA2, "h")
+    parent.edit(children=[], patches=[HPA1("h", labels={"a": "b"})])
+    parent.wait_event("is a child of this parent")
+    assert_survives(kube, child)

@@ -280,6 +280,18 @@ def test_a_child_that_two_declared_api_groups_serve_is_not_pruned_under_the_othe
     assert_survives(kube, child)
 
 
+def test_a_child_that_is_only_patched_in_another_api_group_is_not_pruned(lab, kube):
+    alias = Kind("events.k8s.io/v1", "Event", "events")
+    controller = lab.composite(spec_as_answer, children=[EVENT.rule("InPlace")], patchResources=[alias.rule()])
+    note = EVENT("note", involvedObject={"kind": "Thing", "namespace": lab.name, "name": "thing"})
+    parent = controller.parent(children=[note])
+    child = kube.wait_for(EVENT, "note")
+    parent.settle()
+    parent.edit(children=[], patches=[alias("note", labels={"seen": "yes"})])
+    parent.wait_event("is a child of this parent")
+    assert_survives(kube, child)
+
+
 def test_a_patch_on_an_object_that_two_declared_api_groups_serve_is_not_withdrawn_under_the_other(lab, kube):
     alias = Kind("events.k8s.io/v1", "Event", "events")
     kube.create(EVENT("note", involvedObject={"kind": "Thing", "namespace": lab.name, "name": "thing"}))

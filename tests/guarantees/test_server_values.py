@@ -17,8 +17,8 @@ from tests.support.groups import declared, module_from_spec
 from tests.support.kinds import DEPLOYMENT, JOB, POD, SECRET, SERVICE, STATEFUL_SET, pod_spec, workload_spec
 
 
-def forget(controller, parent, **spec):
-    reconfigure(controller, **spec or {"resyncPeriodSeconds": 3000 + len(parent.calls())})
+def forget(controller, parent):
+    reconfigure(controller, resyncPeriodSeconds=3600)
     parent.sync_again()
 
 
