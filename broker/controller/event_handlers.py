@@ -33,10 +33,7 @@ class EventHandlers:
         self._kind = kind
         self._parent_index = parent_index
         self._shards = shards
-        pacing = definition.pacing
-        # These limits are counted in one process.
-        is_whole = pacing.rate_limit or pacing.max_concurrency or definition.delete_limit
-        self._shared_token = str(definition.id) if is_whole else ""
+        self._shared_token = str(definition.id) if definition.is_in_one_shard else ""
         self.total = 0  # of all replicas
 
     def parent_changed(self, resource: Resource, old: Stored | None, new: Stored | None, fresh: bool) -> bool:

@@ -64,16 +64,14 @@ class Broker:
             await self.services.home.close()
 
     def shards_gained(self) -> None:
-        """Leases do not fence, and our watches may lag behind the last holder's writes: start from fresh lists."""
-        for cluster in self._clusters.values():
-            cluster.relist()
+        self.services.relist()
         for controller in self.registry.controllers:
             controller.shards_changed()
 
     def shards_lost(self) -> None:
         for controller in self.registry.controllers:
             controller.shards_changed()
-        for cluster in self._clusters.values():
+        for cluster in self.services.clusters.values():
             for store in list(cluster.stores.values()):
                 store.shed_bodies()
 
@@ -87,11 +85,7 @@ class Broker:
             if controller.parent_index.failing
         }
 
-    @property
-    def _clusters(self) -> dict[str, Cluster]:
-        return {HOME: self.services.home, **self.services.remotes.clusters}
-
     def _gauges(self) -> list[Metric]:
         held = self._leadership.shards_held if self._leadership else 1
         shards = GaugeMetricFamily("hookbroker_shards_held", "Without --shards, 1 on the leader.", held)
-        return [*controller_gauges(self.registry.supervisors.values()), watch_gauge(self._clusters), shards]
+        return [*controller_gauges(self.registry.supervisors.values()), watch_gauge(self.services.clusters), shards]

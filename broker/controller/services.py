@@ -41,5 +41,14 @@ class Services:
     def __post_init__(self) -> None:
         self.bounds = Bounds(self.settings.capacity)
 
+    @property
+    def clusters(self) -> dict[str, Cluster]:
+        return {HOME: self.home, **self.remotes.clusters}
+
+    def relist(self) -> None:
+        """Before serving another replica's parents: Leases do not fence, and our watches may lag behind its writes."""
+        for cluster in self.clusters.values():
+            cluster.relist()
+
     def cluster(self, name: str) -> Cluster:
         return self.home if name == HOME else self.remotes.cluster(name)

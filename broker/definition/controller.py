@@ -141,6 +141,11 @@ class Definition:
         """The user that the broker impersonates for this controller, or an empty string."""
         return "system:serviceaccount:{}:{}".format(*self.service_account) if self.service_account else ""
 
+    @property
+    def is_in_one_shard(self) -> bool:
+        """Whether it has a limit, which is counted in one process."""
+        return bool(self.pacing.rate_limit or self.pacing.max_concurrency or self.delete_limit)
+
     @cached_property
     def rolls(self) -> bool:
         return any(rule.rolling for rule in self.children.values())

@@ -1,5 +1,6 @@
 """A rolling update: which revision each child is on, and the one child that moves next."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from broker.plan.children import Child, ChildState
@@ -9,6 +10,7 @@ from broker.plan.revisions import Revision, claim_of
 from broker.util.jsontext import Json, dig
 
 _DOWN = (ChildState.MISSING, ChildState.TERMINATING)
+_ABSENT = (ChildState.MISSING, ChildState.FOREIGN)
 
 
 @dataclass(slots=True)
@@ -18,13 +20,18 @@ class Rollout:
     restored: list[DesiredChild] = field(default_factory=list)  # missing, and created from their own revision's answer
 
 
-def roll(children: list[Child], waiting: set[Child], revisions: list[Revision]) -> Rollout:
+def roll(children: list[Child], waiting: Mapping[Child, Collection[str]], revisions: list[Revision]) -> Rollout:
     """Fills in the revisions' claims. `children` are the newest answer's of rolling kinds, in its order.
 
-    Those that are `waiting` for a group neither move nor hold others up.
+    `waiting` has those whose group waits, with the groups that it depends on. They do not move.
     """
     newest = revisions[0]
     stored = {claim: revision for revision in reversed(revisions) for claim in revision.stored_claims}
+    children = [  # one that has never had its turn is on no revision
+        child
+        for child in children
+        if not (child in waiting and child.state in _ABSENT) or claim_of(child.desired) in stored
+    ]
     places = {
         child: newest if child.state is ChildState.SETTLED else stored.get(claim_of(child.desired), newest)
         for child in children
@@ -36,8 +43,13 @@ def roll(children: list[Child], waiting: set[Child], revisions: list[Revision]) 
     behind = [child for child in children if places[child] is not newest or child.state is ChildState.DIFFERS]
     # One that is down anyway goes first, so that no second one is taken down beside it.
     movable = sorted((child for child in behind if child not in waiting), key=lambda child: child.state not in _DOWN)
-    moved = set(children) - set(behind) - waiting
+    moved = set(children).difference(behind, waiting)
     obstacle = next(filter(None, (_obstacle(child) for child in children if child in moved)), None) if behind else None
+    if movable and (stalled := [child for child in waiting if places.get(child) is newest and _is_stalled(child)]):
+        # Only the groups that they depend on go on, or they could wait for ever.
+        awaited = {group for child in stalled for group in waiting[child]}
+        movable = [child for child in movable if child.desired.group in awaited]
+        obstacle = obstacle or (None if movable else _obstacle(stalled[0]))
 
     rollout = Rollout(_condition("True", "OnLatestRevision", "all children are on the latest revision"))
     if obstacle or (behind and not movable):
@@ -62,6 +74,11 @@ def _is_healthy(child: Child) -> bool:
     if child.live is None or child.state in _DOWN:
         return False
     return not failed_check(child.live.decoded(), child.desired.rule.status_checks)
+
+
+def _is_stalled(child: Child) -> bool:
+    """Of one that waits for its group. That it differs again says nothing against what it has."""
+    return not _is_healthy(child) if child.state is ChildState.DIFFERS else bool(_obstacle(child))
 
 
 def _obstacle(child: Child) -> str | None:

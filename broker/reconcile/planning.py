@@ -178,11 +178,12 @@ def _protections(observed: Observed, keys: Iterable[Key]) -> list[Action]:
 def _plan_rollout(plan: Plan, observed: Observed, responses: Responses, desired: Desired) -> list[Child]:
     """Gives the children that are not written from the newest answer in this sync."""
     children: list[Child] = []
-    waiting: set[Child] = set()
-    for group in desired.groups.values():
+    waiting: dict[Child, frozenset[str]] = {}
+    assert responses.own
+    for group in (desired.groups[name] for name in ("", *(returned.name for returned in responses.own.groups))):
         rolling = [child for child in group.children if child.desired.rule.rolling]
         children += rolling
-        waiting.update(() if group.proceeds else rolling)
+        waiting |= {} if group.proceeds else dict.fromkeys(rolling, group.after)
     revisions = [replace(each, claims=[], desired=responses.older.get(each, {})) for each in observed.revisions]
     rollout = roll(children, waiting, revisions)
     plan.conditions.append(rollout.condition)

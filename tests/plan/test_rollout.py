@@ -73,7 +73,7 @@ STEPS = {
 def test_one_step(states, on_new, on_old, then_new, then_held, why):
     new, old = revisions = old_and_new(on_new, on_old)
 
-    rollout = roll(list(map(child, "abc", states.split())), set(), revisions)
+    rollout = roll(list(map(child, "abc", states.split())), {}, revisions)
 
     assert (claimed(new), held(rollout), rollout.restored) == (then_new, then_held, [])
     assert sorted(claimed(new) + claimed(old)) == ["a", "b", "c"]
@@ -85,7 +85,7 @@ def test_one_step(states, on_new, on_old, then_new, then_held, why):
 def test_a_missing_child_comes_back_from_its_own_revision_if_that_still_wants_it(old_answer, restored, on_old):
     revisions = old_and_new("a", "bc", old_answer)
 
-    rollout = roll([child("a", "unready"), child("b", "differs"), child("c", "missing")], set(), revisions)
+    rollout = roll([child("a", "unready"), child("b", "differs"), child("c", "missing")], {}, revisions)
 
     assert [desired.raw for desired in rollout.restored] == restored
     assert claimed(revisions[1]) == held(rollout) == on_old
@@ -94,19 +94,33 @@ def test_a_missing_child_comes_back_from_its_own_revision_if_that_still_wants_it
 def test_a_child_that_is_no_longer_wanted_loses_its_claim_and_holds_nothing_up():
     revisions = old_and_new("a", "bc")
 
-    roll([child("b", "differs")], set(), revisions)
+    roll([child("b", "differs")], {}, revisions)
 
     assert list(map(claimed, revisions)) == ["b", ""]
 
 
-@pytest.mark.parametrize(("first", "on_new"), [("missing", "a"), ("differs", "a"), ("differs", "")])
-def test_a_child_that_waits_for_its_group_neither_moves_nor_holds_others_up(first, on_new):
-    revisions = old_and_new(on_new, "abc")
+@pytest.mark.parametrize(
+    ("first", "on_new", "on_old", "awaited", "then_new"),
+    [
+        ("differs", "", "abc", [], "b"),
+        ("broken", "", "abc", [], "b"),
+        ("missing", "", "bc", [], "b"),
+        ("ready", "a", "bc", [], "ab"),
+        ("differs", "a", "bc", [], "ab"),
+        *((state, "a", "bc", [], "a") for state in ("unready", "broken", "missing", "terminating")),
+        *((state, "a", "bc", ["db"], "ac") for state in ("unready", "broken", "missing", "terminating")),
+    ],
+)
+def test_a_waiting_child_that_has_moved_and_is_down_holds_up_all_but_its_dependencies(
+    first, on_new, on_old, awaited, then_new
+):
+    revisions = old_and_new(on_new, on_old)
     children = [child("a", first), child("b", "differs"), child("c", "differs")]
+    children[2].desired.group = "db"
 
-    roll(children, {children[0]}, revisions)
+    roll(children, {children[0]: awaited}, revisions)
 
-    assert claimed(revisions[0]) == on_new + "b"
+    assert claimed(revisions[0]) == then_new
 
 
 UP = {"conditions": [{"type": "Up", "status": "False", "reason": "Fine"}]}
@@ -133,7 +147,7 @@ def test_what_a_moved_child_must_show(method, checks, status, goes_on):
     live = stored(PODS, "a", metadata={"generation": 2}, status=status)
     moved = Child(wanted_pod("a", rolling_rule(method, checks)), live, ChildState.SETTLED)
 
-    rollout = roll([moved, child("b", "differs")], set(), old_and_new("a", "b"))
+    rollout = roll([moved, child("b", "differs")], {}, old_and_new("a", "b"))
 
     assert held(rollout) == ("" if goes_on else "b")
 
@@ -153,7 +167,7 @@ class World:
         saved = [stored_revision(name, *content) for name, content in self.revisions.items()]
         revisions = revisions_of(self.image, saved, self.NAMES)
         children = [child(name, self._state(name)) for name in self.NAMES]
-        rollout = roll(children, set(), revisions)
+        rollout = roll(children, {}, revisions)
         writes = [(self._save, action) for action in save_revisions(revisions, ownership(), REVISION_RESOURCE, "ns")]
         free = [(each.desired.key.name, each.state) for each in children if each not in rollout.held]
         doomed = [name for name, state in free if state is ChildState.DIFFERS]

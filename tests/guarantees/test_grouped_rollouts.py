@@ -1,0 +1,62 @@
+"""Rollouts of children in returned groups."""
+
+from tests.guarantees.helpers import assert_survives
+from tests.support.groups import group
+from tests.support.kinds import NO_SUBRESOURCE, WIDGET
+from tests.support.rollouts import make_ready, rolling, values, wait_rollout
+from tests.support.waiting import eventually
+
+
+def test_a_rollout_takes_the_children_of_groups_in_the_order_of_the_response(lab, kube):
+    def sync(call):
+        first, second = (WIDGET(name, spec={"v": call.spec["v"]}) for name in "ab")
+        return {"groups": [group("base"), group("canary", first, after=["base"]), group("rest", second)]}
+
+    parent = lab.composite(sync, children=[rolling()]).parent(v="1")
+    eventually(lambda: values(kube) == "11")
+    for name in "ab":
+        make_ready(kube, name)
+    spared = kube.get(WIDGET, "b")
+    parent.edit(v="2")
+    wait_rollout(parent, "RolloutWaiting")
+    parent.settle()
+    assert_survives(kube, spared)
+
+
+def test_a_rollout_waits_for_an_unhealthy_moved_child_whose_dependency_becomes_unready(lab, kube):
+    """No hook says anything about readiness: a dependency only has a bad moment."""
+
+    def sync(call):
+        a, b = (WIDGET(name, spec={"v": call.spec["v"]}) for name in "ab")
+        db, queue = NO_SUBRESOURCE("db"), NO_SUBRESOURCE("queue")
+        users = group("web", a, after=["db"]), group("worker", b, after=["queue"])
+        return {"groups": [group("db", db), group("queue", queue), *users]}
+
+    parent = lab.composite(sync, children=[rolling(), NO_SUBRESOURCE.rule("InPlace")]).parent(v="1")
+    eventually(lambda: values(kube) == "11")
+    for name in "ab":
+        make_ready(kube, name)
+    parent.settle()
+    spared = kube.get(WIDGET, "b")
+    parent.edit(v="2")
+    eventually(lambda: values(kube) == "21")
+    parent.settle()
+    assert_survives(kube, spared)
+
+    kube.patch(NO_SUBRESOURCE, "db", {"status": {"conditions": [{"type": "Ready", "status": "False"}]}})
+    parent.wait_for(lambda obj: obj["status"]["groups"]["web"]["state"] == "Waiting")
+    parent.settle()
+    assert_survives(kube, spared)
+
+
+def test_an_unhealthy_child_does_not_hold_up_the_group_that_it_waits_for(lab, kube):
+    def sync(call):
+        app, db = WIDGET("a", spec={"v": "1"}), WIDGET("b", spec={"v": call.spec["v"]})
+        return {"groups": [group("app", app, after=["db"]), group("db", db)]}
+
+    parent = lab.composite(sync, children=[rolling("RollingInPlace")]).parent(v="1")
+    kube.wait_for(WIDGET, "b")
+    make_ready(kube, "b")
+    eventually(lambda: values(kube) == "11")
+    parent.edit(v="2")
+    kube.wait_for(WIDGET, "b", lambda obj: obj["spec"]["v"] == "2")
