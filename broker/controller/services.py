@@ -12,7 +12,7 @@ from broker.controller.parent_index import Parent
 from broker.controller.pending_writes import PendingWrites
 from broker.controller.settings import Settings
 from broker.controller.webhooks import Webhooks
-from broker.definition.controller import ControllerName
+from broker.definition.controller import ControllerName, Definition
 from broker.election.shard_ownership import ShardOwnership
 from broker.kube.cluster import Cluster
 from broker.kube.events import EventRecorder
@@ -37,6 +37,7 @@ class Services:
     webhooks: Callable[[ControllerName, Callable[[], None]], Webhooks] = lambda *_: Webhooks()
     loops: Loops = field(default_factory=Loops)
     bounds: Bounds = field(init=False)
+    _in_one_shard: dict[ControllerName, bool] = field(init=False, default_factory=dict)  # it outlasts a reinstall
 
     def __post_init__(self) -> None:
         self.bounds = Bounds(self.settings.capacity)
@@ -49,6 +50,12 @@ class Services:
         """Before serving another replica's parents: Leases do not fence, and our watches may lag behind its writes."""
         for cluster in self.clusters.values():
             cluster.relist()
+
+    def note_sharding(self, definition: Definition) -> None:
+        """A controller that gains its first limit or loses its last moves parents between replicas."""
+        if self._in_one_shard.setdefault(definition.id, definition.is_in_one_shard) != definition.is_in_one_shard:
+            self._in_one_shard[definition.id] = definition.is_in_one_shard
+            self.relist()
 
     def cluster(self, name: str) -> Cluster:
         return self.home if name == HOME else self.remotes.cluster(name)

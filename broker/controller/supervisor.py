@@ -53,7 +53,6 @@ class Supervisor:
         self._freed_kinds: set[ResourceRef] = set()  # former parent kinds of which no object holds a finalizer
         self._moved_kinds: dict[tuple[str, str], ResourceRef] = {}  # former parent kinds, at a version that is served
         self._locate_at = 0.0
-        self._was_in_one_shard: bool | None = None
         self._reported: tuple[str, int] | None = None  # the UID and generation whose status was last written
 
     def observe(self, new: Stored | None) -> None:
@@ -215,9 +214,8 @@ class Supervisor:
         if is_sharded and wants_finalizer(self._content):
             self.controller.run_state.confirm = self._confirm_not_deleted
         self.controller.start()
-        if is_sharded and self._was_in_one_shard not in (None, definition.is_in_one_shard):  # its parents move
-            self._services.relist()
-        self._was_in_one_shard = definition.is_in_one_shard
+        if is_sharded:
+            self._services.note_sharding(definition)
         self.review()
 
     async def _confirm_not_deleted(self) -> None:

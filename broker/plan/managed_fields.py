@@ -220,6 +220,23 @@ def _held_in(value: Any, fields: Json) -> Json:
     return found
 
 
+def predecessor(live: Json, patch: Json, managers: Container[str], parent_created: str) -> str | None:
+    """The one of `managers` whose fields are most like the patch's, as a parent's own are from before a restore.
+
+    One that wrote after this parent was created is none of its: it may be a new parent's that no watch has shown yet.
+    """
+    held: dict[str, Json] = {}
+    for entry in _entries(live):
+        if (manager := _manager_of(entry)) in managers and (entry.get("time") or "") <= parent_created:
+            held[manager] = union(held.get(manager, {}), entry.get("fieldsV1") or {})
+    shared = {manager: count for manager, fields in held.items() if (count := _count(_held_in(patch, fields)))}
+    return max(shared, key=lambda manager: (shared[manager] / _count(held[manager]), shared[manager]), default=None)
+
+
+def _count(fields: Json) -> int:
+    return sum(_count(inner) if inner else key != "." for key, inner in fields.items())
+
+
 def _member(value: Any, key: str) -> Any:
     """What a key of `fieldsV1` names. A list item may leave a part of its key to defaults."""
     if key.startswith("f:"):

@@ -14,9 +14,9 @@ from broker.model.stored import Stored, beside_status
 from broker.model.table import Watched
 from broker.plan.desired import decode_object, place_namespace, read_heading
 from broker.plan.diff import Baseline
-from broker.plan.managed_fields import applied_fields, following_the_kind, keeping_unheld
+from broker.plan.managed_fields import applied_fields, following_the_kind, keeping_unheld, predecessor
 from broker.plan.manifests import SERVER_KEPT, fold_string_data, unreserved
-from broker.plan.merge import differences, first_difference
+from broker.plan.merge import first_difference
 from broker.util.jsontext import Json, canonical, same, without
 
 _IDENTITY = ("name", "namespace", *SERVER_KEPT)
@@ -62,13 +62,18 @@ def refuse_patches_on_children(patches: Iterable[Patch], children: Collection[Ke
 
 
 def apply_patch(
-    patch: Patch, target: Stored, manager: str, baseline: Baseline | None, former_managers: Sequence[str] = ()
+    patch: Patch,
+    target: Stored,
+    manager: str,
+    baseline: Baseline | None,
+    former_managers: Sequence[str],
+    parent_created: str,
 ) -> Action | None:
     """None when the target has it already. `former_managers` are those of parents that are gone."""
     fields = decode_object(patch.raw, patch.place)
     fields = _own_fields(fold_string_data(fields) if patch.resource.is_secret else fields)
     live = target.decoded()
-    if manager not in target.patchers and (former := _predecessor(live, fields, former_managers)):
+    if manager not in target.patchers and (former := predecessor(live, fields, former_managers, parent_created)):
         entries = live["metadata"]["managedFields"]
         entries[:] = [entry | {"manager": manager} if entry.get("manager") == former else entry for entry in entries]
         renaming = edit_metadata(Verb.PATCH, patch.resource, target, {"managedFields": entries})
@@ -82,19 +87,6 @@ def apply_patch(
     if action and drift:
         action.drifted_field = drift
     return action
-
-
-def _predecessor(live: Json, fields: Json, managers: Iterable[str]) -> str | None:
-    """The manager whose fields are most like these, as the parent's own are from before a restore."""
-
-    def paths(content: Json | None) -> set[str]:
-        return {found.path for found in differences(content, content, {})}
-
-    def likeness(manager: str) -> float:
-        held = paths(applied_fields(live, manager)) | paths(applied_fields(live, manager, "status"))
-        return len(held & paths(fields)) / max(len(held | paths(fields)), 1)
-
-    return max(filter(likeness, managers), key=likeness, default=None)
 
 
 def withdraw_patch(resource: Resource, target: Stored, manager: str) -> Action | None:

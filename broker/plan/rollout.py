@@ -45,7 +45,7 @@ def roll(children: list[Child], waiting: Mapping[Child, Collection[str]], revisi
     movable = sorted((child for child in behind if child not in waiting), key=lambda child: child.state not in _DOWN)
     moved = set(children).difference(behind, waiting)
     obstacle = next(filter(None, (_obstacle(child) for child in children if child in moved)), None) if behind else None
-    if movable and (stalled := [child for child in waiting if places.get(child) is newest and _is_stalled(child)]):
+    if movable and (stalled := [child for child in children if child in waiting and _is_stalled(child)]):
         # Only the groups that they depend on go on, or they could wait for ever.
         awaited = {group for child in stalled for group in waiting[child]}
         movable = [child for child in movable if child.desired.group in awaited]

@@ -28,6 +28,7 @@ class PatchComparison:
         """The targets that exist, and the writes for those that lack their patch."""
         await self._fetch_targets(patches)
         manager, writes, kept = self._observed.ownership.patch_manager, [], dict[Key, Baseline | None]()
+        created = self._observed.content["metadata"].get("creationTimestamp") or ""
         for patch in patches:
             target, title = current_object(self._reader, patch.key), patch.resource.describe(*patch.key[1:])
             if target is None and patch.key in self._observed.patched:
@@ -42,7 +43,7 @@ class PatchComparison:
                 if target.body is None:
                     self._report.conflicts.append(title)
                 elif not (baseline and (baseline.digest, baseline.stored.version) == (digest, target.version)):
-                    arguments = patch, target, manager, baseline, self._former_patchers(patch.key.ref, target)
+                    arguments = patch, target, manager, baseline, self._former_patchers(patch.key.ref, target), created
                     await asyncio.sleep(0)
                     write = await offload(size_of_pair(patch.raw, target), apply_patch, *arguments)
                     writes += [write] if write else []

@@ -1,10 +1,12 @@
 """Rollouts of children in returned groups."""
 
 from tests.guarantees.helpers import assert_survives
-from tests.support.groups import group
+from tests.support.groups import group, hold, wait_held
 from tests.support.kinds import NO_SUBRESOURCE, WIDGET
 from tests.support.rollouts import make_ready, rolling, values, wait_rollout
 from tests.support.waiting import eventually
+
+GATES = NO_SUBRESOURCE.rule("InPlace")
 
 
 def test_a_rollout_takes_the_children_of_groups_in_the_order_of_the_response(lab, kube):
@@ -60,3 +62,52 @@ def test_an_unhealthy_child_does_not_hold_up_the_group_that_it_waits_for(lab, ku
     eventually(lambda: values(kube) == "11")
     parent.edit(v="2")
     kube.wait_for(WIDGET, "b", lambda obj: obj["spec"]["v"] == "2")
+
+
+def all_ready(kube, parent, names):
+    for name in names:
+        kube.wait_for(WIDGET, name)
+        make_ready(kube, name)
+    parent.wait_call(lambda call: all(call.children(WIDGET)[name]["status"] for name in names))
+    parent.settle()
+
+
+def gated(call):
+    a, b = (WIDGET(name, spec={"v": call.spec["v"]}) for name in "ab")
+    db = NO_SUBRESOURCE("db", spec={"v": call.spec.get("db", "1")})
+    return {"groups": [group("db", db), group("web", a, after=["db"]), group("worker", b)]}
+
+
+def half_rolled(lab, kube, sync=gated, **options):
+    """`a` has moved and is not ready. `b` is the last one that works."""
+    parent = lab.composite(sync, children=[rolling(), GATES], **options).parent(v="1")
+    all_ready(kube, parent, "ab")
+    spared = kube.get(WIDGET, "b")
+    parent.edit(v="2")
+    eventually(lambda: values(kube) == "21")
+    parent.settle()
+    assert_survives(kube, spared)
+    return parent, spared
+
+
+def test_a_second_edit_replaces_the_broken_first_child_and_not_the_last_healthy_one(lab, kube):
+    """The same edit updates the dependency, so the first child's group waits for one sync. Nothing is ever unready."""
+    parent, spared = half_rolled(lab, kube)
+    parent.edit(v="3", db="2")
+    eventually(lambda: "3" in values(kube))
+    parent.settle()
+    assert values(kube) == "31"
+    assert_survives(kube, spared)
+
+
+def test_a_terminating_child_of_an_earlier_edit_is_not_joined_by_a_second_one(lab, kube):
+    parent = lab.composite(gated, children=[rolling(), GATES]).parent(v="1")
+    all_ready(kube, parent, "ab")
+    spared = kube.get(WIDGET, "b")
+    hold(kube, WIDGET, "a")
+    parent.edit(v="2")
+    wait_held(kube, WIDGET, "a")
+    parent.edit(v="3", db="2")
+    kube.wait_for(NO_SUBRESOURCE, "db", lambda obj: obj["spec"]["v"] == "2")
+    parent.settle()
+    assert_survives(kube, spared)

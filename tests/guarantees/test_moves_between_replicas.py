@@ -32,7 +32,7 @@ def parent_in_shard(lab, controller, shard, **spec):
     return parent
 
 
-@pytest.mark.parametrize("move", ["limit added", "limit removed", "handover"])
+@pytest.mark.parametrize("move", ["limit added", "limit removed", "reinstalled with a limit", "handover"])
 def test_a_parent_that_moves_to_another_replica_loses_no_child_for_a_related_object(lab, kube, move):
     def sync(call):
         return {"children": [CONFIG_MAP(name) for name in ("base", *call.related(SECRET))]}
@@ -61,6 +61,11 @@ def test_a_parent_that_moves_to_another_replica_loses_no_child_for_a_related_obj
         parent.settle()
         if move == "handover":
             replicas[1 - taker][1].stop()
+        elif move == "reinstalled with a limit":
+            controller.delete()
+            controller.wait_gone()
+            parent_in_shard(lab, bystanders, whole, size=1).settle()  # the replica has time to drop the controller
+            parent.controller = lab.composite(sync, name=controller.name, syncPolicy=limit, **related)
         else:
             generation = controller.edit(syncPolicy=limit if move == "limit added" else None)["metadata"]["generation"]
             parent.wait_call(lambda call: call["controller"]["metadata"]["generation"] == generation)

@@ -7,11 +7,23 @@ import pytest
 
 from broker.sdk.objects import as_asked
 from broker.util.jsontext import union
-from tests.guarantees.helpers import assert_survives, reconfigure
+from tests.guarantees.helpers import assert_survives, no_broker, reconfigure, spec_as_answer
 from tests.kinds.test_map import MAP
 from tests.support.controller import Parent
 from tests.support.groups import RULES, answer_from_spec, group, wait_states, widget
-from tests.support.kinds import CONFIG_MAP, PARENT, POD, REVISION, SECRET, WIDGET, condition, owners, pod_spec, uid
+from tests.support.kinds import (
+    CONFIG_MAP,
+    PARENT,
+    POD,
+    REVISION,
+    SECRET,
+    WIDGET,
+    condition,
+    owner_reference,
+    owners,
+    pod_spec,
+    uid,
+)
 from tests.support.lab import SELECTED_BY
 from tests.support.quiet import wait_seen
 from tests.support.rollouts import claims, make_ready, replacements, rolling, values, wait_rollout, widgets
@@ -237,3 +249,52 @@ def test_a_restore_into_another_namespace_recreates_no_child(lab, kube, away, st
     restored.settle()
 
     assert owners(assert_survives(away, child)) == [restored.uid]
+
+
+def restored_alone(lab, kube, patch_of, restored):
+    """Two parents patch one object. Both are lost, and so far only one has been restored."""
+    lab.own_broker()
+    kube.create(CONFIG_MAP("t"))
+    controller = lab.composite(spec_as_answer, children=[], patchResources=[CONFIG_MAP.rule()])
+    parents = {name: controller.parent(name, patches=[patch_of(name)]) for name in "ab"}
+    kube.wait_for(CONFIG_MAP, "t", lambda obj: sum("/" in e["manager"] for e in obj["metadata"]["managedFields"]) == 2)
+    before = kube.get(CONFIG_MAP, "t")
+    managers = [entry["manager"] for entry in before["metadata"]["managedFields"]]
+    in_order = sorted(parents, key=lambda name: next(i for i, m in enumerate(managers) if parents[name].uid in m))
+    with no_broker(lab):
+        for parent in parents.values():
+            parent.patch({"metadata": {"finalizers": None}})
+            parent.delete()
+            parent.wait_gone()
+        name = in_order[restored]
+        parent = controller.parent(name, patches=[patch_of(name)])
+    kube.wait_for(
+        CONFIG_MAP, "t", lambda obj: any(parent.uid in e["manager"] for e in obj["metadata"]["managedFields"])
+    )
+    parent.settle()
+    return parent, in_order[1 - restored]
+
+
+def with_finalizer(name):
+    return CONFIG_MAP("t", finalizers=[f"lab.test/{name}"])
+
+
+@pytest.mark.parametrize("restored", [0, 1])
+def test_a_restored_parent_leaves_the_finalizer_that_another_had_patched(lab, kube, restored):
+    restored_alone(lab, kube, with_finalizer, restored)
+    assert set(kube.get(CONFIG_MAP, "t")["metadata"]["finalizers"]) == {"lab.test/a", "lab.test/b"}
+
+
+@pytest.mark.parametrize("restored", [0, 1])
+def test_a_restored_parents_patched_finalizer_goes_with_it(lab, kube, restored):
+    parent, _ = restored_alone(lab, kube, with_finalizer, restored)
+    parent.delete()
+    parent.wait_gone()
+    assert f"lab.test/{parent.name}" not in kube.get(CONFIG_MAP, "t")["metadata"].get("finalizers", [])
+
+
+@pytest.mark.parametrize("restored", [0, 1])
+def test_a_restored_parent_leaves_the_list_item_that_another_had_patched(lab, kube, restored):
+    anchors = {name: owner_reference(kube.create(SECRET(name))) for name in "ab"}
+    restored_alone(lab, kube, lambda name: CONFIG_MAP("t", ownerReferences=[anchors[name]]), restored)
+    assert {each["name"] for each in kube.get(CONFIG_MAP, "t")["metadata"]["ownerReferences"]} == {"a", "b"}

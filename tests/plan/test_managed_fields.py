@@ -1,5 +1,7 @@
+import pytest
+
 from broker.model import names
-from broker.plan.managed_fields import applied_fields, as_if_applied, last_writer
+from broker.plan.managed_fields import applied_fields, as_if_applied, last_writer, predecessor
 
 
 def entry(manager, fields, operation="Update", **more):
@@ -68,3 +70,33 @@ def test_a_port_without_a_protocol_is_not_somebody_elses_udp_port():
     obj = live(entry("velero", fields | {"f:metadata": {"f:annotations": {f"f:{names.LAST_APPLIED}": {}}}}))
     (ours,) = as_if_applied(obj, "us", {"ports": [{"port": 53}]})
     assert list(ours["fieldsV1"]["f:ports"]) == [tcp]
+
+
+def holding(*members):
+    return {"f:list": {".": {}} | {f'v:"{member}"': {} for member in members}}
+
+
+@pytest.mark.parametrize(
+    ("patch", "expected"),
+    [
+        ({"list": ["x"]}, "x"),
+        ({"list": ["x", "y"]}, "xy"),
+        ({"list": ["y", "new"]}, "xy"),
+        ({"list": ["z"]}, "z"),
+        ({"list": ["new"]}, None),
+        ({"list": ["later"]}, None),
+        ({"list": ["living"]}, None),
+        ({"atomic": ["changed"]}, "atomic"),
+    ],
+)
+def test_a_parent_succeeds_the_most_like_of_the_managers_that_were_there_before_it(patch, expected):
+    before, created, after = (f"2026-01-0{day}T00:00:00Z" for day in (1, 2, 3))
+    target = live(
+        *(entry(name, holding(*name), time=before) for name in ("xy", "x")),
+        entry("z", holding("z"), time=created),
+        entry("later", holding("later"), time=after),
+        entry("living", holding("living"), time=before),
+        entry("atomic", {"f:atomic": {}}, time=before),
+    )
+
+    assert predecessor(target, patch, ["xy", "x", "z", "later", "atomic"], created) == expected

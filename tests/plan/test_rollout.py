@@ -103,7 +103,7 @@ def test_a_child_that_is_no_longer_wanted_loses_its_claim_and_holds_nothing_up()
     ("first", "on_new", "on_old", "awaited", "then_new"),
     [
         ("differs", "", "abc", [], "b"),
-        ("broken", "", "abc", [], "b"),
+        *((state, "", "abc", [], "") for state in ("broken", "missing", "terminating")),
         ("missing", "", "bc", [], "b"),
         ("ready", "a", "bc", [], "ab"),
         ("differs", "a", "bc", [], "ab"),
@@ -111,9 +111,7 @@ def test_a_child_that_is_no_longer_wanted_loses_its_claim_and_holds_nothing_up()
         *((state, "a", "bc", ["db"], "ac") for state in ("unready", "broken", "missing", "terminating")),
     ],
 )
-def test_a_waiting_child_that_has_moved_and_is_down_holds_up_all_but_its_dependencies(
-    first, on_new, on_old, awaited, then_new
-):
+def test_a_waiting_child_that_is_down_holds_up_all_but_its_dependencies(first, on_new, on_old, awaited, then_new):
     revisions = old_and_new(on_new, on_old)
     children = [child("a", first), child("b", "differs"), child("c", "differs")]
     children[2].desired.group = "db"
