@@ -58,6 +58,7 @@ class Action:
     subresource: str = ""
     manager: str = names.MARK_MANAGER
     force: bool = False
+    narrows: bool = False  # a patch that gives up a field, and so removes it
     then: "Action | None" = None  # made only when this one succeeded
     drifted_field: str = ""  # set when the write undoes somebody else's
     difference: tuple[Json, Json] | None = None  # why a child is recreated: its content as it is, and as it should be
@@ -116,7 +117,7 @@ class Action:
     @property
     def destroys(self) -> bool:
         """Whether it, or what follows it, needs the gate's approval."""
-        return self.is_destructive or self.drops_retain_mark or (self.then is not None and self.then.destroys)
+        return self.is_destructive or self.narrows or self.drops_retain_mark or bool(self.then and self.then.destroys)
 
 
 def action_on(

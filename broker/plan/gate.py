@@ -154,12 +154,15 @@ def _may_be_adopted(action: Action, evidence: Evidence) -> str | None:
     return None if evidence.parent_confirmed else "the parent is being deleted"
 
 
-def _patch_is_undesired(action: Action, evidence: Evidence) -> str | None:
+def _patch_is_answered(action: Action, evidence: Evidence) -> str | None:
     if evidence.ownership is None or action.manager != evidence.ownership.patch_manager:
         return "it is not this parent's patch"
-    if evidence.desired_patches is None:
-        return "no hook has answered for it"
-    return "the hook asks for it" if action.key in evidence.desired_patches else None
+    return "no hook has answered for it" if evidence.desired_patches is None else None
+
+
+def _patch_is_undesired(action: Action, evidence: Evidence) -> str | None:
+    is_desired = action.key in (evidence.desired_patches or ())
+    return _patch_is_answered(action, evidence) or ("the hook asks for it" if is_desired else None)
 
 
 def _revision_is_spent(action: Action, evidence: Evidence) -> str | None:
@@ -209,6 +212,7 @@ RULES: dict[str, tuple[Rule, ...]] = {
     "unprotect": (_is_no_longer_retained, _parent_is_as_seen, _saw_everything),
     Verb.ADOPT: (_may_be_adopted,),
     Verb.WITHDRAW: (_patch_is_undesired, _saw_everything),
+    "narrow": (_patch_is_answered, _saw_everything),
     Verb.REVISION: (_revision_is_spent, _saw_everything),
     Verb.FORGET: (_saw_everything, _knows_what_remains, _no_write_is_pending),
     Verb.MARKER: (_saw_everything, _nothing_remains, _no_write_is_pending),
@@ -249,6 +253,8 @@ def _objection(action: Action, evidence: Evidence) -> str | None:
     subjects = [_finalizer_role(name, evidence) for name in action.removed_finalizers]
     if not subjects and (action.is_destructive or (action.then and action.then.is_destructive)):
         subjects.append(action.verb)
+    if action.narrows:
+        subjects.append("narrow")
     parent_uid = evidence.ownership.parent.uid if evidence.ownership else ""
     if _is_retained(action, evidence) and action.unprotects(parent_uid):
         subjects.append("unprotect")

@@ -220,21 +220,46 @@ def _held_in(value: Any, fields: Json) -> Json:
     return found
 
 
-def predecessor(live: Json, patch: Json, managers: Container[str], parent_created: str) -> str | None:
-    """The one of `managers` whose fields are most like the patch's, as a parent's own are from before a restore.
+def _not_held_in(value: Any, fields: Json) -> Json:
+    """Those of `fields` that `value` lacks. A list item of which something is left keeps its keys."""
+    left: Json = {}
+    for key, inner in without(fields, ".").items():
+        if (member := _member(value, key)) is None:
+            left[key] = inner
+        elif rest := _not_held_in(member, inner):
+            identity = decode(key[2:]) if key.startswith("k:") else {}
+            left[key] = _held_in(identity, inner) | rest
+    return left
 
-    One that wrote after this parent was created is none of its: it may be a new parent's that no watch has shown yet.
+
+def gives_up_a_field(live: Json, manager: str, content: Json) -> bool:
+    """Whether applying `content` removes a field outside the status."""
+    own = (entry.get("fieldsV1") or {} for entry in _entries(live) if _manager_of(entry) == manager)
+    return any(_not_held_in(content, without(fields, "f:status")) for fields in own)
+
+
+def taking_back(
+    live: Json, manager: str, patch: Json, former: Container[str], parent_created: str
+) -> list[Json] | None:
+    """The `managedFields` with the patch's fields moved from the `former` managers to this one. None if they hold none.
+
+    One that wrote after this parent was created does not count: it may be a new parent's that no watch has shown yet.
     """
-    held: dict[str, Json] = {}
+    entries, taken = [], []
     for entry in _entries(live):
-        if (manager := _manager_of(entry)) in managers and (entry.get("time") or "") <= parent_created:
-            held[manager] = union(held.get(manager, {}), entry.get("fieldsV1") or {})
-    shared = {manager: count for manager, fields in held.items() if (count := _count(_held_in(patch, fields)))}
-    return max(shared, key=lambda manager: (shared[manager] / _count(held[manager]), shared[manager]), default=None)
-
-
-def _count(fields: Json) -> int:
-    return sum(_count(inner) if inner else key != "." for key, inner in fields.items())
+        fields = entry.get("fieldsV1") or {}
+        is_former = _manager_of(entry) in former and (entry.get("time") or "") <= parent_created
+        left = _not_held_in(patch, fields) if is_former else fields
+        if left == fields:
+            entries.append(entry)
+        else:
+            entries += [entry | {"fieldsV1": left}] if left else []
+            taken.append(entry | {"manager": manager, "fieldsV1": _held_in(patch, fields)})
+    own: dict[str, Json] = {}  # a manager has one entry for each subresource
+    for entry in (*taken, *(entry for entry in entries if _manager_of(entry) == manager)):
+        subresource = entry.get("subresource", "")
+        own[subresource] = entry | {"fieldsV1": union(dig(own, subresource, "fieldsV1") or {}, entry["fieldsV1"])}
+    return [*(entry for entry in entries if _manager_of(entry) != manager), *own.values()] if taken else None
 
 
 def _member(value: Any, key: str) -> Any:

@@ -14,7 +14,7 @@ from broker.model.stored import Stored, beside_status
 from broker.model.table import Watched
 from broker.plan.desired import decode_object, place_namespace, read_heading
 from broker.plan.diff import Baseline
-from broker.plan.managed_fields import applied_fields, following_the_kind, keeping_unheld, predecessor
+from broker.plan.managed_fields import applied_fields, following_the_kind, gives_up_a_field, keeping_unheld, taking_back
 from broker.plan.manifests import SERVER_KEPT, fold_string_data, unreserved
 from broker.plan.merge import first_difference
 from broker.util.jsontext import Json, canonical, same, without
@@ -73,11 +73,10 @@ def apply_patch(
     fields = decode_object(patch.raw, patch.place)
     fields = _own_fields(fold_string_data(fields) if patch.resource.is_secret else fields)
     live = target.decoded()
-    if manager not in target.patchers and (former := predecessor(live, fields, former_managers, parent_created)):
-        entries = live["metadata"]["managedFields"]
-        entries[:] = [entry | {"manager": manager} if entry.get("manager") == former else entry for entry in entries]
-        renaming = edit_metadata(Verb.PATCH, patch.resource, target, {"managedFields": entries})
-        return replace(renaming, then=_applies(Verb.PATCH, patch.resource, target, live, manager, fields, patch.force))
+    if former_managers and (entries := taking_back(live, manager, fields, former_managers, parent_created)):
+        live["metadata"]["managedFields"] = entries
+        taking = edit_metadata(Verb.PATCH, patch.resource, target, {"managedFields": entries})
+        return replace(taking, then=_applies(Verb.PATCH, patch.resource, target, live, manager, fields, patch.force))
     drift = None
     if baseline and baseline.digest == hash(patch.raw):
         drift = first_difference(fields, baseline.stored.decoded(), live)
@@ -130,7 +129,8 @@ def _applies(
         body = {"apiVersion": resource.ref.api_version, "kind": resource.kind, **part}
         body["metadata"] = part.get("metadata", {}) | identity
         apply = action_on(target, resource, verb, How.APPLY, body, subresource=subresource)
-        first = replace(apply, manager=manager, force=force, then=first)
+        narrows = verb is Verb.PATCH and not subresource and gives_up_a_field(live, manager, fields)
+        first = replace(apply, manager=manager, force=force, narrows=narrows, then=first)
     if entries := (keeping_unheld(live, manager, fields) if first else None) or entries:
         return replace(edit_metadata(verb, resource, target, {"managedFields": entries}), manager=manager, then=first)
     return first

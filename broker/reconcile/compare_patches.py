@@ -8,7 +8,7 @@ from broker.model.actions import Action
 from broker.model.keys import Key, Resource, ResourceRef
 from broker.model.record import StageReport, Wait
 from broker.model.stored import Stored
-from broker.model.table import Table
+from broker.model.table import Unknown, Why
 from broker.plan.diff import Baseline, size_of_pair
 from broker.plan.patches import Patch, apply_patch
 from broker.reconcile.observed import Observed
@@ -40,10 +40,12 @@ class PatchComparison:
             else:
                 baseline, digest = self._state.patches.get(patch.key), hash(patch.raw)
                 baseline = baseline if baseline and baseline.stored.uid == target.uid else None
-                if target.body is None:
+                is_checked = baseline and (baseline.digest, baseline.stored.version) == (digest, target.version)
+                former = [] if is_checked else self._former_patchers(patch.key.ref, target)
+                if target.body is None or former is None:
                     self._report.conflicts.append(title)
-                elif not (baseline and (baseline.digest, baseline.stored.version) == (digest, target.version)):
-                    arguments = patch, target, manager, baseline, self._former_patchers(patch.key.ref, target), created
+                elif not is_checked:
+                    arguments = patch, target, manager, baseline, former, created
                     await asyncio.sleep(0)
                     write = await offload(size_of_pair(patch.raw, target), apply_patch, *arguments)
                     writes += [write] if write else []
@@ -57,17 +59,21 @@ class PatchComparison:
         uids = {target.uid for key in targets if (target := current_object(self._reader, key))}
         return frozenset(targets).union(key for key, (_, live) in self._observed.patched.items() if live.uid in uids)
 
-    def _former_patchers(self, ref: ResourceRef, target: Stored) -> list[str]:
-        """The field managers of this controller's parents that are gone."""
-        observed = self._observed
-        tables = map(self._reader.table, observed.definition.parents) if target.patchers else ()
-        is_unsure = any(not isinstance(table, Table) or table.watched_namespaces for table in tables)
-        is_open_to_all = any(rule.cluster_scope for rule in observed.definition.patches if rule.ref == ref)
-        if is_unsure and (is_open_to_all or target.namespace != observed.parent.namespace):
-            return []  # the parent may be in a namespace that is not watched
-        controller = observed.definition.id
+    def _former_patchers(self, ref: ResourceRef, target: Stored) -> list[str] | None:
+        """The field managers of this controller's parents that are gone. None until the parents are listed."""
+        observed, controller = self._observed, self._observed.definition.id
         others = (uid for uid in controller.patching_parents(target.patchers) if uid != observed.parent.uid)
-        return [controller.patch_manager(uid) for uid in others if not self._reader.exists(uid)]
+        if not (unseen := [controller.patch_manager(uid) for uid in others if not self._reader.exists(uid)]):
+            return []
+        tables = list(map(self._reader.table, observed.definition.parents))
+        if any(isinstance(table, Unknown) and table.why is Why.LOADING for table in tables):
+            return None
+        is_open_to_all = any(rule.cluster_scope for rule in observed.definition.patches if rule.ref == ref)
+        may_be_elsewhere = is_open_to_all or target.namespace != observed.parent.namespace
+        is_unsure = any(
+            isinstance(table, Unknown) or (table.watched_namespaces and may_be_elsewhere) for table in tables
+        )
+        return [] if is_unsure else unseen
 
     async def _fetch_targets(self, patches: Iterable[Patch]) -> None:
         lacking: dict[Resource, list[Stored]] = {}

@@ -165,6 +165,7 @@ def test_a_restored_parent_changes_and_withdraws_its_former_patch_and_no_other(l
     kube.wait_for(CONFIG_MAP, "target", lambda obj: len(obj["data"]) == 5)
 
     parent, _ = restore(lab, parent)
+    parent.settle()
     parent.edit(patches=patch(shared="1", changed="2"))
     others = {"theirs": "1", "shared": "1", "other": "1"}
     kube.wait_for(CONFIG_MAP, "target", lambda obj: obj["data"] == others | {"changed": "2"})

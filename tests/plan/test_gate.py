@@ -45,6 +45,12 @@ def withdrawal(manager=OWNERSHIP.patch_manager):
     return action
 
 
+def narrowing():
+    action = action_on(STRANGER, CONFIG_MAPS, Verb.PATCH, How.APPLY, {})
+    action.manager, action.narrows = OWNERSHIP.patch_manager, True
+    return action
+
+
 def revision(owners):
     return delete(Verb.REVISION, resource(REVISION), stored(REVISION, REVISION("r", ownerReferences=owners)))
 
@@ -90,6 +96,7 @@ CASES = {
     ),
     "adopt": (edit_metadata(Verb.ADOPT, CONFIG_MAPS, STRANGER, {}), {}, [{"parent_confirmed": False}]),
     "withdraw": (withdrawal(), {}, [{"desired_patches": None}, {"desired_patches": {KEY}}, INCOMPLETE]),
+    "narrow": (narrowing(), {}, [{"desired_patches": None}, INCOMPLETE]),
     "revision": (revision([OWNERSHIP.reference()]), {}, [{"answered": False}, {"desired_patches": None}, INCOMPLETE]),
     "forget": (edit_metadata(Verb.FORGET, resource(PARENT), HELD, {}), {}, [INCOMPLETE, PENDING, {"remaining": None}]),
     "marker": (DeleteMarker("home/marker").action(resource(PARENT), HELD), {}, [INCOMPLETE, PENDING, *REMAINING]),
@@ -247,7 +254,8 @@ def test_only_the_gate_can_approve_what_destroys(row):
     for each in (action, harmless_first):
         with pytest.raises(TypeError, match="has not passed the gate"):
             Approved(each)
-    assert not passes(harmless_first)
+    assert not passes(harmless_first, **INCOMPLETE)
+    assert passes(harmless_first) is action.narrows  # a patch may follow the write that prepares its managedFields
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -1,7 +1,7 @@
 import pytest
 
 from broker.model import names
-from broker.plan.managed_fields import applied_fields, as_if_applied, last_writer, predecessor
+from broker.plan.managed_fields import applied_fields, as_if_applied, gives_up_a_field, last_writer, taking_back
 
 
 def entry(manager, fields, operation="Update", **more):
@@ -72,31 +72,45 @@ def test_a_port_without_a_protocol_is_not_somebody_elses_udp_port():
     assert list(ours["fieldsV1"]["f:ports"]) == [tcp]
 
 
-def holding(*members):
+def holding(members):
     return {"f:list": {".": {}} | {f'v:"{member}"': {} for member in members}}
 
 
 @pytest.mark.parametrize(
-    ("patch", "expected"),
+    ("sent", "before", "after"),
     [
-        ({"list": ["x"]}, "x"),
-        ({"list": ["x", "y"]}, "xy"),
-        ({"list": ["y", "new"]}, "xy"),
-        ({"list": ["z"]}, "z"),
-        ({"list": ["new"]}, None),
-        ({"list": ["later"]}, None),
-        ({"list": ["living"]}, None),
-        ({"atomic": ["changed"]}, "atomic"),
+        ("x", {"gone": "x"}, {"own": "x"}),
+        ("xn", {"gone": "xy"}, {"gone": "y", "own": "x"}),
+        ("xy", {"gone": "x", "lost": "xyz"}, {"lost": "z", "own": "xy"}),
+        ("x", {"gone": "x", "own": "p"}, {"own": "px"}),
+        ("x", {"gone": "x", "living": "x", "later": "x"}, {"living": "x", "later": "x", "own": "x"}),
+        ("n", {"gone": "x"}, None),
+        ("x", {"living": "x", "later": "x"}, None),
     ],
 )
-def test_a_parent_succeeds_the_most_like_of_the_managers_that_were_there_before_it(patch, expected):
-    before, created, after = (f"2026-01-0{day}T00:00:00Z" for day in (1, 2, 3))
-    target = live(
-        *(entry(name, holding(*name), time=before) for name in ("xy", "x")),
-        entry("z", holding("z"), time=created),
-        entry("later", holding("later"), time=after),
-        entry("living", holding("living"), time=before),
-        entry("atomic", {"f:atomic": {}}, time=before),
+def test_a_parent_takes_only_the_fields_that_it_sends_from_managers_that_were_there_before_it(sent, before, after):
+    created, later = "2026-01-01T00:00:00Z", "2026-01-01T00:00:01Z"
+    entries = (entry(name, holding(held), time=later if name == "later" else created) for name, held in before.items())
+
+    taken = taking_back(live(*entries), "own", {"list": list(sent)}, ["gone", "lost", "later"], created)
+
+    assert (taken and {each["manager"]: each["fieldsV1"] for each in taken}) == (
+        after and {name: holding(held) for name, held in after.items()}
     )
 
-    assert predecessor(target, patch, ["xy", "x", "z", "later", "atomic"], created) == expected
+
+@pytest.mark.parametrize(
+    ("content", "gives_up"),
+    [
+        ({"list": ["x"], "ports": [{"port": 1, "name": "changed"}, {"port": 2}]}, False),
+        ({"list": [], "ports": [{"port": 1, "name": "a"}]}, True),
+        ({"list": ["x"], "ports": [{"port": 1}]}, True),
+        ({"list": ["x"], "ports": [{"port": 2, "name": "a"}]}, True),
+        ({}, True),
+    ],
+)
+def test_a_patch_gives_up_what_it_no_longer_sends_outside_the_status(content, gives_up):
+    ports = {"f:ports": {'k:{"port":1,"protocol":"TCP"}': {".": {}, "f:port": {}, "f:name": {}}}}
+    own = entry("own", holding("x") | ports | {"f:status": {"f:phase": {}}}, "Apply")
+
+    assert gives_up_a_field(live(own, entry("other", holding("y"))), "own", content) is gives_up
