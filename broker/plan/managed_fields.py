@@ -201,7 +201,7 @@ def as_if_applied(live: Json, manager: str, recorded: Json) -> list[Json]:
     for entry in _entries(live):
         if _is_ours(entry, manager):
             fields = entry.get("fieldsV1") or {}
-            ours = union(ours, _held_in(recorded, fields))
+            ours = union(ours, _held_in(without_nulls(recorded), fields))
             ours = union(ours, without(fields, "f:metadata", "f:status") if _is_by_name(entry, manager) else {})
         else:
             others.append(entry)
@@ -215,7 +215,7 @@ def _held_in(value: Any, fields: Json) -> Json:
     for key, inner in fields.items():
         if key == ".":
             found[key] = inner
-        elif (member := _member(value, key)) is not None and ((held := _held_in(member, inner)) or not inner):
+        elif _names(value, key) and ((held := _held_in(_member(value, key), inner)) or not inner):
             found[key] = held
     return found
 
@@ -224,9 +224,9 @@ def _not_held_in(value: Any, fields: Json) -> Json:
     """Those of `fields` that `value` lacks. A list item of which something is left keeps its keys."""
     left: Json = {}
     for key, inner in without(fields, ".").items():
-        if (member := _member(value, key)) is None:
+        if not _names(value, key):
             left[key] = inner
-        elif rest := _not_held_in(member, inner):
+        elif rest := _not_held_in(_member(value, key), inner):
             identity = decode(key[2:]) if key.startswith("k:") else {}
             left[key] = _held_in(identity, inner) | rest
     return left
@@ -235,7 +235,8 @@ def _not_held_in(value: Any, fields: Json) -> Json:
 def gives_up_a_field(live: Json, manager: str, content: Json) -> bool:
     """Whether applying `content` removes a field outside the status."""
     own = (entry.get("fieldsV1") or {} for entry in _entries(live) if _manager_of(entry) == manager)
-    return any(_not_held_in(content, without(fields, "f:status")) for fields in own)
+    existing, sent = without_nulls(without(live, "status")), without_nulls(content)
+    return any(_not_held_in(sent, _held_in(existing, fields)) for fields in own)
 
 
 def taking_back(
@@ -260,6 +261,11 @@ def taking_back(
         subresource = entry.get("subresource", "")
         own[subresource] = entry | {"fieldsV1": union(dig(own, subresource, "fieldsV1") or {}, entry["fieldsV1"])}
     return [*(entry for entry in entries if _manager_of(entry) != manager), *own.values()] if taken else None
+
+
+def _names(value: Any, key: str) -> bool:
+    """A manager also holds a field that it applied as null."""
+    return isinstance(value, dict) and key[2:] in value if key.startswith("f:") else _member(value, key) is not None
 
 
 def _member(value: Any, key: str) -> Any:

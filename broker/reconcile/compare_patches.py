@@ -8,7 +8,7 @@ from broker.model.actions import Action
 from broker.model.keys import Key, Resource, ResourceRef
 from broker.model.record import StageReport, Wait
 from broker.model.stored import Stored
-from broker.model.table import Unknown, Why
+from broker.model.table import Table, Unknown, Why
 from broker.plan.diff import Baseline, size_of_pair
 from broker.plan.patches import Patch, apply_patch
 from broker.reconcile.observed import Observed
@@ -42,6 +42,8 @@ class PatchComparison:
                 baseline = baseline if baseline and baseline.stored.uid == target.uid else None
                 is_checked = baseline and (baseline.digest, baseline.stored.version) == (digest, target.version)
                 former = [] if is_checked else self._former_patchers(patch.key.ref, target)
+                if former is None:
+                    self._report.waits.append(Wait(f"patch {title}", "the controller's parents are yet to be listed"))
                 if target.body is None or former is None:
                     self._report.conflicts.append(title)
                 elif not is_checked:
@@ -66,13 +68,11 @@ class PatchComparison:
         if not (unseen := [controller.patch_manager(uid) for uid in others if not self._reader.exists(uid)]):
             return []
         tables = list(map(self._reader.table, observed.definition.parents))
-        if any(isinstance(table, Unknown) and table.why is Why.LOADING for table in tables):
+        if any(isinstance(table, Unknown) and table.why is not Why.ABSENT for table in tables):
             return None
         is_open_to_all = any(rule.cluster_scope for rule in observed.definition.patches if rule.ref == ref)
         may_be_elsewhere = is_open_to_all or target.namespace != observed.parent.namespace
-        is_unsure = any(
-            isinstance(table, Unknown) or (table.watched_namespaces and may_be_elsewhere) for table in tables
-        )
+        is_unsure = may_be_elsewhere and any(isinstance(table, Table) and table.watched_namespaces for table in tables)
         return [] if is_unsure else unseen
 
     async def _fetch_targets(self, patches: Iterable[Patch]) -> None:

@@ -120,8 +120,9 @@ class Observed(msgspec.Struct, frozen=True, kw_only=True):
         if self.unavailable:
             return self.unavailable[0].why
         # A clean-up asks no hook, and so may remove what it does see.
-        if self.owed.children and self.phase is not Phase.CLEANING and (unwatched := self.unwatched_namespaces):
-            return f"children may exist in namespace {unwatched[0]}, which is not watched (--namespaces)"
+        if self.owed.namespaces and self.phase is not Phase.CLEANING and (unwatched := self.unwatched_namespaces):
+            what = "children" if self.owed.children else "patches"
+            return f"{what} may exist in namespace {unwatched[0]}, which is not watched (--namespaces)"
         if self.unserved or self.related.unseen or not self.clusters:
             return self.unserved or self.related.unseen
         if unreachable := ", ".join(self.unreachable):

@@ -1,8 +1,10 @@
 """Patches of parents that were lost and restored, and patches from a response that has not seen everything."""
 
+from contextlib import contextmanager
+
 import pytest
 
-from tests.guarantees.helpers import no_broker, reconfigure, spec_as_answer
+from tests.guarantees.helpers import assert_survives, cleanup_finalizer, no_broker, reconfigure, spec_as_answer
 from tests.guarantees.test_partial_views import answered_during_a_new_list
 from tests.guarantees.test_restore import paused, remove, restore, wait_taken_back
 from tests.support.kinds import CONFIG_MAP, DEPLOYMENT, PARENT, SECRET, WIDGET, workload_spec
@@ -28,6 +30,10 @@ def wait_patched(parent, kind=CONFIG_MAP):
     )
     parent.settle()
     return parent
+
+
+def wait_first_sync(lab, name):
+    eventually(lambda: any(record.get("parent", "").endswith(f"/{name}") for record in lab.broker.records))
 
 
 def lose(lab, *parents):
@@ -146,7 +152,7 @@ def test_a_restored_patch_goes_although_the_parents_were_listed_again_during_the
         parent = controller.parent("restored", patches=keys("x"))
         parent.wait_call()
         answer()
-        eventually(lambda: any(record.get("parent", "").endswith("/restored") for record in lab.broker.records))
+        wait_first_sync(lab, "restored")
     delete(wait_patched(parent))
     assert set(data(kube)) == {"theirs"}
 
@@ -167,7 +173,118 @@ def test_the_patch_of_a_former_kinds_parent_is_not_taken_while_that_kind_is_list
             proxy.expire_watches(WIDGET)
         proxy.wait_for(lambda exchange: exchange.concerns(WIDGET) and not exchange.is_watch, after=exchanges)
         b = controller.create_parent(PARENT("b", spec={"patches": keys("shared", "b")}))
-        eventually(lambda: any(record.get("parent", "").endswith("/b") for record in lab.broker.records))
+        wait_first_sync(lab, "b")
     wait_seen(lab, a.annotate({"lab.test/seen": "1"}))
     delete(wait_patched(b))
     assert set(data(kube)) == {"shared", "a"}
+
+
+def pod(**spec):
+    return [DEPLOYMENT("t", spec={"template": {"spec": spec}})]
+
+
+def pod_of(kube):
+    return kube.get(DEPLOYMENT, "t")["spec"]["template"]["spec"]
+
+
+def watch_only_home(lab):
+    lab.broker.stop()
+    lab.own_broker(f"--namespaces={lab.kube.namespace}")
+
+
+@contextmanager
+def outage(parent, gateway, cluster):
+    calls = len(parent.calls())
+    with gateway.refusing(lambda exchange: True, 502, text="Bad Gateway"):
+        gateway.cut_watches()
+        parent.wait_call(lambda call: not call["clusters"][cluster.name]["ready"], after=calls)
+        parent.sync_again()
+        yield
+
+
+def copying_remote_names(fleet, cluster, kind, patches):
+    """A parent whose hook makes its patches from the names of the Secrets in a remote cluster."""
+
+    def sync(call):
+        related = call["clusters"][cluster.name].get("related", {}).get(SECRET.key, {})
+        return {"patches": patches([obj["metadata"]["name"] for obj in related.values()])}
+
+    fleet.kube.create(SECRET("faraway"))
+    related = [SECRET.rule(cluster=cluster.name)]
+    parent = fleet.composite(sync, relatedResources=related, patchResources=[kind.rule()]).parent()
+    parent.kube.wait_for(kind, "t", lambda obj: "faraway" in str(obj))
+    parent.settle()
+    return parent
+
+
+@pytest.mark.parametrize("extra", [{}, {"valueFrom": None}], ids=["plain", "null"])
+def test_a_patched_variable_goes_with_its_restored_parent(lab, kube, extra):
+    kube.create(DEPLOYMENT("t", spec=workload_spec()))
+    patches = pod(containers=[{"name": "main", "env": [{"name": "A", "value": "1", **extra}]}])
+
+    controller = lab.composite({"patches": patches}, patchResources=[DEPLOYMENT.rule()])
+    parent = wait_patched(controller.parent(), DEPLOYMENT)
+    delete(wait_patched(restore(lab, parent)[0], DEPLOYMENT))
+    assert pod_of(kube)["containers"][0].get("env") is None
+
+
+def test_a_restored_patch_is_taken_back_once_every_parent_kind_can_be_listed_again(lab, kube, proxy):
+    kube.create(CONFIG_MAP("t", data={"theirs": "1"}))
+    controller = lab.decorator(spec_as_answer, patchResources=[CONFIG_MAP.rule()])
+    selector = {"matchLabels": controller.parent_labels}
+    reconfigure(controller, resources=[kind.rule(labelSelector=selector) for kind in (PARENT, WIDGET)])
+    lose(lab, wait_patched(controller.parent(patches=keys("x"))))
+    exchanges = len(proxy.exchanges)
+    with proxy.refusing(lambda exchange: exchange.concerns(WIDGET), 503):
+        eventually(lambda: proxy.open_watches(WIDGET))
+        proxy.expire_watches(WIDGET)
+        eventually(lambda: sum(each.concerns(WIDGET) for each in proxy.exchanges[exchanges:]) > 1)
+        parent = controller.parent("restored", patches=keys("x"))
+        wait_first_sync(lab, "restored")
+    delete(wait_patched(parent))
+    assert set(data(kube)) == {"theirs"}
+
+
+@pytest.mark.parametrize("lost", ["child", "patch", "field"])
+def test_nothing_is_removed_while_a_namespace_of_the_ledger_is_not_watched(lab, kube, away, lost):
+    """The hook marks the records in another namespace, and makes something at home for each."""
+
+    def sync(call):
+        found = [obj["metadata"]["name"] for obj in call.related(CONFIG_MAP).values()]
+        patches = [CONFIG_MAP(name, namespace=away.namespace, labels={"seen": "yes"}) for name in found]
+        patches += keys("always", *found) if lost == "field" else keys(*found) if found and lost == "patch" else []
+        children = [SECRET(name) for name in found if lost == "child"]
+        return {"children": children, "patches": patches}
+
+    lab.own_broker()
+    kube.create(CONFIG_MAP("t"))
+    away.create(CONFIG_MAP("record", labels={"of": lab.name}))
+    parent = lab.composite(
+        sync,
+        children=[SECRET.rule(scope="Cluster")],
+        patchResources=[CONFIG_MAP.rule(scope="Cluster")],
+        relatedResources=[CONFIG_MAP.rule(scope="Cluster", labelSelector={"matchLabels": {"of": lab.name}})],
+    ).parent()
+    away.wait_for(CONFIG_MAP, "record", lambda obj: obj["metadata"]["labels"]["seen"])
+    parent.settle()
+    child = kube.find(SECRET, "record")
+    assert child or "record" in data(kube)
+
+    watch_only_home(lab)
+    parent.sync_again()
+    assert away.namespace in parent.get()["metadata"]["annotations"][cleanup_finalizer(parent.controller)]
+    if child:
+        assert_survives(kube, child)
+    else:
+        assert "record" in data(kube)
+
+
+@pytest.mark.parametrize("extra", [{}, {"valueFrom": None}], ids=["plain", "null"])
+def test_a_patched_value_changes_in_an_outage(lab, kube, fleet, gateway, cluster, extra):
+    def patches(found):
+        return pod(containers=[{"name": "main", "env": [{"name": "A", "value": "".join(found) or "down", **extra}]}])
+
+    kube.create(DEPLOYMENT("t", spec=workload_spec()))
+    parent = copying_remote_names(fleet, cluster, DEPLOYMENT, patches)
+    with outage(parent, gateway, cluster):
+        assert pod_of(kube)["containers"][0]["env"][0]["value"] == "down"

@@ -106,11 +106,13 @@ def test_a_parent_takes_only_the_fields_that_it_sends_from_managers_that_were_th
         ({"list": [], "ports": [{"port": 1, "name": "a"}]}, True),
         ({"list": ["x"], "ports": [{"port": 1}]}, True),
         ({"list": ["x"], "ports": [{"port": 2, "name": "a"}]}, True),
+        ({"list": ["x"], "ports": [{"port": 1, "name": None}]}, True),
         ({}, True),
     ],
 )
 def test_a_patch_gives_up_what_it_no_longer_sends_outside_the_status(content, gives_up):
-    ports = {"f:ports": {'k:{"port":1,"protocol":"TCP"}': {".": {}, "f:port": {}, "f:name": {}}}}
+    ports = {"f:ports": {'k:{"port":1,"protocol":"TCP"}': {".": {}, "f:port": {}, "f:name": {}, "f:null": {}}}}
+    content_now = {"list": ["x", "y"], "ports": [{"port": 1, "protocol": "TCP", "name": "a"}], "status": {"phase": "A"}}
     own = entry("own", holding("x") | ports | {"f:status": {"f:phase": {}}}, "Apply")
 
-    assert gives_up_a_field(live(own, entry("other", holding("y"))), "own", content) is gives_up
+    assert gives_up_a_field(live(own, entry("other", holding("y")), **content_now), "own", content) is gives_up
