@@ -14,7 +14,8 @@ from broker.model.stored import Stored, beside_status
 from broker.model.table import Watched
 from broker.plan.desired import decode_object, place_namespace, read_heading
 from broker.plan.diff import Baseline
-from broker.plan.managed_fields import applied_fields, following_the_kind, gives_up_a_field, keeping_unheld, taking_back
+from broker.plan.field_transfers import following_the_kind, keeping_unheld, taking_back
+from broker.plan.managed_fields import applied_fields, gives_up_a_field
 from broker.plan.manifests import SERVER_KEPT, fold_string_data, unreserved
 from broker.plan.merge import first_difference
 from broker.util.jsontext import Json, canonical, same, without

@@ -1,7 +1,8 @@
 import pytest
 
 from broker.model import names
-from broker.plan.managed_fields import applied_fields, as_if_applied, gives_up_a_field, last_writer, taking_back
+from broker.plan.field_transfers import as_if_applied, taking_back
+from broker.plan.managed_fields import applied_fields, gives_up_a_field, last_writer
 
 
 def entry(manager, fields, operation="Update", **more):

@@ -1,0 +1,121 @@
+"""Rewriting `managedFields`, so that the next apply removes the right fields."""
+
+from collections.abc import Container
+from functools import reduce
+
+from broker.model import names
+from broker.plan.field_sets import has_paths, held_in, not_held_in
+from broker.plan.managed_fields import applied_fields, entries_of, held_by, is_by_name, is_our_entry, manager_of
+from broker.util.jsontext import Json, dig, union, without, without_nulls
+
+
+def as_if_applied(live: Json, manager: str, recorded: Json) -> list[Json]:
+    """`managedFields` with our updates turned into an apply, so that the next apply may remove their fields.
+
+    Only what is `recorded` counts, with the defaults that our own writes were given. The tool that restored a child
+    holds everybody's fields, and Metacontroller wrote the metadata of all its controllers under one name.
+    An apply has no status, and so would remove one that it held.
+    """
+    others: list[Json] = []
+    ours: Json = {}
+    for entry in entries_of(live):
+        if is_our_entry(entry, manager):
+            fields = entry.get("fieldsV1") or {}
+            ours = union(ours, held_in(without_nulls(recorded), fields))
+            ours = union(ours, without(fields, "f:metadata", "f:status") if is_by_name(entry, manager) else {})
+        else:
+            others.append(entry)
+    applied = {"manager": manager, "operation": "Apply", "apiVersion": live["apiVersion"], "fieldsType": "FieldsV1"}
+    return [*others, {**applied, "fieldsV1": ours}]
+
+
+def taking_back(
+    live: Json, manager: str, patch: Json, former: Container[str], parent_created: str
+) -> list[Json] | None:
+    """The `managedFields` with the patch's fields moved from the `former` managers to this one. None if they hold none.
+
+    One that wrote after this parent was created does not count: it may be a new parent's that no watch has shown yet.
+    """
+    entries, taken = [], []
+    for entry in entries_of(live):
+        fields = entry.get("fieldsV1") or {}
+        is_former = manager_of(entry) in former and (entry.get("time") or "") <= parent_created
+        left = not_held_in(patch, fields) if is_former else fields
+        if left == fields:
+            entries.append(entry)
+        else:
+            entries += [entry | {"fieldsV1": left}] if left else []
+            taken.append(entry | {"manager": manager, "fieldsV1": held_in(patch, fields)})
+    own: dict[str, Json] = {}  # a manager has one entry for each subresource
+    for entry in (*taken, *(entry for entry in entries if manager_of(entry) == manager)):
+        subresource = entry.get("subresource", "")
+        own[subresource] = entry | {"fieldsV1": union(dig(own, subresource, "fieldsV1") or {}, entry["fieldsV1"])}
+    return [*(entry for entry in entries if manager_of(entry) != manager), *own.values()] if taken else None
+
+
+def keeping_unheld(live: Json, manager: str, content: Json) -> list[Json] | None:
+    """The `managedFields` that must be stored before `content` is applied. None when these will do.
+
+    An apply that gives up the last held label takes all labels away, also those that admission added, which nobody
+    holds. The same goes for the other collections in metadata. So another manager is given the collection itself.
+    """
+    entries, asked = entries_of(live), content.get("metadata") or {}
+    applied = dig(applied_fields(live, manager), "metadata") or {}
+
+    def may_take_unheld(field: str) -> bool:
+        """Other parents' patches do not count as holders, since they may be withdrawn at the same moment."""
+        path = "fieldsV1", "f:metadata", f"f:{field}"
+        holders = [entry for entry in entries if dig(entry, *path) is not None]
+        if any(name != manager and not name.startswith(names.OURS) for name in map(manager_of, holders)):
+            return False
+        holders = [entry for entry in holders if dig(entry, *path)]  # one that was applied empty holds no member
+        return len(dig(held_by(live, holders), "metadata", field) or ()) < len(live["metadata"][field])
+
+    at_risk = {
+        f"f:{field}": {".": Json()}
+        for field in ("labels", "annotations", "finalizers", "ownerReferences")
+        if applied.get(field) and not asked.get(field) and may_take_unheld(field)
+    }
+    if not at_risk:
+        return None
+    earlier = [entry for entry in entries if entry.get("manager") == names.KEEPING_MANAGER]
+    fields = reduce(union, (entry.get("fieldsV1") or {} for entry in earlier), {"f:metadata": at_risk})
+    keeper = {"manager": names.KEEPING_MANAGER, "operation": "Update", "apiVersion": live["apiVersion"]}
+    others = at_its_version(live, [entry for entry in entries if entry not in earlier])
+    return [*others, {**keeper, "fieldsType": "FieldsV1", "fieldsV1": fields}]
+
+
+def at_its_version(live: Json, entries: list[Json], peers: str = names.OURS) -> list[Json]:
+    """The entries, moved to the version in which the object was read. Of patches, only those of `peers` move.
+
+    Any entry of a version that the CRD has dropped fails an apply, and makes any other write erase all entries.
+    One whose fields have other paths in this version is left for the server to convert.
+    """
+
+    def moves(entry: Json) -> bool:
+        manager = manager_of(entry)
+        is_free = manager.startswith(peers) or not manager.startswith(names.OURS)
+        return is_free and entry.get("apiVersion") != live["apiVersion"] and has_paths(live, entry.get("fieldsV1"))
+
+    return [entry | {"apiVersion": live["apiVersion"]} if moves(entry) else entry for entry in entries]
+
+
+def following_the_kind(live: Json, manager: str, has_status: bool, peers: str = names.OURS) -> list[Json] | None:
+    """The `managedFields` with this manager's entries as an apply would make them today. None when they are.
+
+    An apply gives up only what its manager holds through the same subresource.
+    """
+    entries = at_its_version(live, entries_of(live), peers)
+    own = [entry for entry in entries if (manager_of(entry), entry.get("operation")) == (manager, "Apply")]
+    if any(
+        "f:status" in (entry.get("fieldsV1") or {}) and has_status != bool(entry.get("subresource")) for entry in own
+    ):
+        fields: Json = reduce(union, (entry.get("fieldsV1") or {} for entry in own), {})
+        parts = {"": without(fields, "f:status"), "status": {"f:status": fields["f:status"]}}
+        entries = [entry for entry in entries if entry not in own] + [
+            own[0] | {"subresource": subresource, "fieldsV1": part}
+            for subresource, part in (parts if has_status else {"": fields}).items()
+            if part
+        ]
+    is_unchanged = all(entry in entries_of(live) for entry in entries if manager_of(entry) == manager)
+    return None if is_unchanged else entries
