@@ -64,6 +64,7 @@ class Pruning(msgspec.Struct, kw_only=True):
     def add_to(self, plan: Plan, groups: Mapping[str, Group], desired: Collection[Key]) -> dict[str, Group]:
         """Gives the groups that are on their way out. Without the group "", only declared ones are known to be."""
         leaving: dict[str, list[tuple[Resource, Stored]]] = {}
+        unknown: dict[str, list[Stored]] = {}  # returned groups while their hook is silent, which may be leaving too
         for key, (resource, stored) in self.children.items():
             if key in desired:
                 continue
@@ -72,7 +73,9 @@ class Pruning(msgspec.Struct, kw_only=True):
                 plan.actions += self.removal(resource, stored, group_stays=True)
             elif group.state is State.DISABLED if group else "" in groups:
                 leaving.setdefault(stored.group, []).append((resource, stored))
-        return self._remove_groups(plan, leaving) if leaving else {}
+            elif group is None:
+                unknown.setdefault(stored.group, []).append(stored)
+        return self._remove_groups(plan, leaving, unknown) if leaving else {}
 
     def removal(self, resource: Resource, stored: Stored, *, group_stays: bool = False) -> list[Action]:
         if Key(resource.ref, stored.namespace, stored.name) in self.retained:
@@ -84,8 +87,11 @@ class Pruning(msgspec.Struct, kw_only=True):
         propagation = "Foreground" if waits else "Background"
         return [] if stored.deleting else [delete(Verb.DELETE, resource, stored, propagation)]
 
-    def _remove_groups(self, plan: Plan, leaving: Mapping[str, list[tuple[Resource, Stored]]]) -> dict[str, Group]:
-        blockers = removal_blockers({name: [stored for _, stored in members] for name, members in leaving.items()})
+    def _remove_groups(
+        self, plan: Plan, leaving: Mapping[str, list[tuple[Resource, Stored]]], unknown: Mapping[str, list[Stored]]
+    ) -> dict[str, Group]:
+        going = {name: [stored for _, stored in members] for name, members in leaving.items()}
+        blockers = {name: ahead for name, ahead in removal_blockers({**unknown, **going}).items() if name in going}
         removing = {}
         for name, members in leaving.items():
             if self.in_order and blockers[name]:

@@ -3,9 +3,9 @@
 import pytest
 
 from tests.guarantees.helpers import NOT_INSTALLED, assert_survives, reconfigure, spec_as_answer
-from tests.support.groups import RULES, declared, marks, module_from_spec, set_up, wait_states, widget
+from tests.support.groups import RULES, declared, group, hold, marks, module_from_spec, set_up, wait_states, widget
 from tests.support.hook import Reply
-from tests.support.kinds import CONFIG_MAP, WIDGET
+from tests.support.kinds import CONFIG_MAP, SECRET, WIDGET
 
 WITH_OPTIONAL_KIND = [WIDGET.rule("InPlace"), NOT_INSTALLED.rule(optional=True)]
 MODULES = {name: {"children": [widget(name)]} for name in ("db", "app")}
@@ -111,4 +111,25 @@ def test_a_group_that_lists_both_children_and_attachments_loses_neither(lab, kub
     parent.edit(groups=[group | {"attachments": [CONFIG_MAP("b")]}])
 
     parent.wait_error("both children and attachments")
+    assert_survives(kube, child)
+
+
+@pytest.mark.parametrize("sync_hook", ["up", "down"])
+def test_a_disabled_group_goes_after_its_dependent(lab, kube, sync_hook):
+    """One edit switches off a declared group and the returned group that depends on it."""
+    hook = lab.hook(module_from_spec)
+    db = declared("db", hook, childResources=[SECRET.rule()], enabledWhen="parent.spec.on")
+    controller = lab.composite(lambda call: {"groups": call.spec["groups"]}, groups=[db])
+    app = group("app", CONFIG_MAP("app"), after=["db"])
+    parent = controller.parent(on=True, db={"children": [SECRET("db")]}, groups=[app])
+    wait_states(parent, db="Ready", app="Ready")
+    child = kube.get(SECRET, "db")
+    parent.settle()
+    hold(kube, CONFIG_MAP, "app")
+    parent.settle()
+    if sync_hook == "down":
+        controller.sync.answer = Reply(status=500)
+    parent.edit(on=False, groups=[])
+    parent.sync_again()
+    assert kube.find(CONFIG_MAP, "app")
     assert_survives(kube, child)
