@@ -1,0 +1,86 @@
+"""Deleting a parent that its controller no longer selects."""
+
+import pytest
+
+from tests.guarantees.helpers import (
+    ANYWHERE,
+    CLAIM,
+    assert_survives,
+    cleanup_finalizer,
+    let_broker_work,
+    spec_as_answer,
+)
+from tests.guarantees.test_endless_waits import pod_that_mounts_the_claim
+from tests.reconcile.test_teardown import DATA
+from tests.support.groups import group, hold, wait_held
+from tests.support.kinds import CLUSTER_PARENT, CONFIG_MAP, POD, Kind
+from tests.support.lab import SELECTED_BY
+from tests.support.quiet import wait_seen
+from tests.support.waiting import eventually
+
+VOLUME = Kind("v1", "PersistentVolume", "persistentvolumes", namespaced=False)
+
+
+@pytest.mark.parametrize("kind", ["composite", "decorator"])
+@pytest.mark.parametrize("db_is", ["owned", "tracked"])
+def test_a_deselected_parents_groups_go_in_order_when_it_is_deleted(lab, kube, away, kind, db_is):
+    place = away if db_is == "tracked" else kube
+    groups = [group("db", CONFIG_MAP("db", namespace=place.namespace)), group("app", CONFIG_MAP("app"), after=["db"])]
+    rules = {"children" if kind == "composite" else "attachments": ANYWHERE}
+    controller = getattr(lab, kind)(spec_as_answer, **rules)
+    parent = controller.parent(groups=groups)
+    hold(kube, CONFIG_MAP, "app")
+    parent.settle()
+    db = place.get(CONFIG_MAP, "db")
+    wait_seen(lab, parent.label({SELECTED_BY: None}))
+    let_broker_work(lab)
+    assert cleanup_finalizer(controller) in parent.finalizers
+    parent.delete()
+    wait_held(kube, CONFIG_MAP, "app")
+    let_broker_work(lab)
+    assert_survives(place, db)
+
+
+def test_a_parent_goes_whose_plain_pod_mounts_a_tracked_childs_claim(lab, kube):
+    labels = lab.composite(spec_as_answer, parent=CLUSTER_PARENT, children=[CLAIM.rule()]).parent_labels
+    disk = group("disk", CLAIM("data", namespace=kube.namespace, spec=DATA["spec"]))
+    parent = lab.composite(children=[CLUSTER_PARENT.rule(scope="Cluster"), POD.rule()]).parent(
+        children=[CLUSTER_PARENT(lab.name, labels=labels, spec={"groups": [disk]}), pod_that_mounts_the_claim()]
+    )
+    kube.wait_for(CLAIM, "data")
+    kube.wait_for(POD, "app", lambda pod: pod["status"]["phase"] == "Running")
+    parent.label({SELECTED_BY: None})
+    parent.delete()
+    parent.wait_gone()
+
+
+def test_a_plain_claim_goes_with_the_tracked_volume_that_it_is_bound_to(lab, kube):
+    size, common = {"storage": "1Gi"}, {"accessModes": ["ReadWriteOnce"], "storageClassName": ""}
+    volume = VOLUME(lab.name, spec={"capacity": size, "hostPath": {"path": "/data"}, **common})
+    claim = CLAIM("data", spec={"resources": {"requests": size}, "volumeName": lab.name, **common})
+    parent = lab.composite(children=[VOLUME.rule(scope="Cluster"), CLAIM.rule()]).parent(children=[volume, claim])
+    lab.delete_afterwards(VOLUME, lab.name)
+    live = kube.wait_for(CLAIM, "data")
+    kube.wait_for(VOLUME, lab.name)
+    reference = {"namespace": kube.namespace, "name": "data", "uid": live["metadata"]["uid"]}
+    kube.patch(VOLUME, lab.name, {"spec": {"claimRef": reference}})  # as the binder does
+    kube.patch(VOLUME, lab.name, {"status": {"phase": "Bound"}}, subresource="status")
+    parent.settle()
+    parent.label({SELECTED_BY: None})
+    parent.delete()
+    kube.wait_for(VOLUME, lab.name, lambda obj: obj["metadata"]["deletionTimestamp"])
+    kube.wait_gone(CLAIM, "data")
+
+
+def test_a_former_controller_removes_no_group_while_another_finalizes_the_parent(lab, kube):
+    groups = [group("app", CONFIG_MAP("app"))]
+    former = lab.composite(spec_as_answer)
+    parent = former.parent(groups=groups)
+    child = kube.wait_for(CONFIG_MAP, "app")
+    parent.settle()
+    parent.controller = lab.composite(spec_as_answer, finalize=spec_as_answer)
+    parent.label(parent.controller.parent_labels)
+    parent.settle()
+    parent.delete()
+    eventually(lambda: cleanup_finalizer(former) not in parent.finalizers)
+    assert_survives(kube, child)
