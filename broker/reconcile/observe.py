@@ -212,29 +212,28 @@ class _Observer:
                 is_ours = is_marked and ownership.owns(resource, stored) and ownership.is_of_this_part(stored)
                 if is_ours and not (hides_tracked and is_tracked) and lookup.has_body(resource, stored):
                     key, has_strayed = Key(ref, stored.namespace, stored.name), ownership.has_strayed(stored)
-                    if is_tracked or self._is_this_controllers(resource, stored, has_strayed):
+                    if is_tracked or self._is_this_controllers(stored, has_strayed):
                         is_stray = has_strayed and self._phase is not Phase.CLEANING
                         (strays if is_stray else children)[key] = (resource, stored)
         return children, strays
 
-    def _is_this_controllers(self, resource: Resource, owned: Stored, has_strayed: bool) -> bool:
+    def _is_this_controllers(self, owned: Stored, has_strayed: bool) -> bool:
         """An owner reference names the parent, which other controllers and operators may serve too."""
         ownership = self._ownership
         if ownership.names_controller:
             return not ownership.parent_has_its_marks or ownership.wrote(owned)
-        rule = self._definition.parents[self._resource.ref]
-        is_deselected = self._phase in (Phase.IDLE, Phase.CLEANING) and not rule.selects(self._parent)
-        # Another composite controller may have taken the parent over.
-        if is_deselected and not self._is_about_to_be_collected(resource, owned):
+        # What only this clean-up keeps from the garbage collector may as well go in its turn.
+        is_last = self._parent.deleting and list(self._parent.finalizers) == [self._definition.cleanup_finalizer]
+        if self._may_have_a_successor and not is_last:
             return False
         is_selected = ownership.selector is not None and not has_strayed
         return (is_selected and (self._definition.manages_children or self._parent.deleting)) or ownership.wrote(owned)
 
-    def _is_about_to_be_collected(self, resource: Resource, owned: Stored) -> bool:
-        """Whether only this clean-up keeps it from the garbage collector, so that it may as well go in its turn."""
-        holding = {name for name in self._parent.finalizers if names.is_parent_finalizer(name)}
-        is_last = self._phase is Phase.CLEANING and holding == {self._definition.cleanup_finalizer}
-        return is_last and not is_retained(self._definition, resource, owned)
+    @property
+    def _may_have_a_successor(self) -> bool:
+        """Another composite controller may have taken over a deselected parent, and the objects that it owns."""
+        is_idle_or_cleaning = self._phase in (Phase.IDLE, Phase.CLEANING) and not self._ownership.names_controller
+        return is_idle_or_cleaning and not self._definition.parents[self._resource.ref].selects(self._parent)
 
     def _orphans(self, tables: list[Table]) -> _Objects:
         ownership, namespace, orphans = self._ownership, self._parent.namespace, _Objects()
@@ -254,6 +253,8 @@ class _Observer:
         if not (self._definition.may_hold or self._ledger.children):
             return frozenset(), {}
         retained = frozenset(key for key, child in children.items() if is_retained(self._definition, *child))
+        if retained and self._may_have_a_successor:  # this controller's rules do not speak for its children
+            retained = frozenset(key for key in retained if self._ownership.tracks(children[key][1]))
         tables = self._tables
         for selection in kept_inside(children, tables.children):
             self._reader.follow(selection)

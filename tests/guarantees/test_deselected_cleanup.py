@@ -8,15 +8,19 @@ from tests.guarantees.helpers import (
     assert_survives,
     cleanup_finalizer,
     let_broker_work,
+    reconfigure,
     spec_as_answer,
 )
 from tests.guarantees.test_endless_waits import pod_that_mounts_the_claim
 from tests.reconcile.test_teardown import DATA
 from tests.support.groups import group, hold, wait_held
-from tests.support.kinds import CLUSTER_PARENT, CONFIG_MAP, POD, Kind
+from tests.support.kinds import CLUSTER_PARENT, CONFIG_MAP, POD, SECRET, Kind, owner_reference
 from tests.support.lab import SELECTED_BY
 from tests.support.quiet import wait_seen
 from tests.support.waiting import eventually
+
+OPERATOR = "operator.example/last-backup"
+TWO_GROUPS = [group("db", CONFIG_MAP("db")), group("app", CONFIG_MAP("app"), after=["db"])]
 
 VOLUME = Kind("v1", "PersistentVolume", "persistentvolumes", namespaced=False)
 
@@ -84,3 +88,52 @@ def test_a_former_controller_removes_no_group_while_another_finalizes_the_parent
     parent.delete()
     eventually(lambda: cleanup_finalizer(former) not in parent.finalizers)
     assert_survives(kube, child)
+
+
+def deselect(lab, parent):
+    wait_seen(lab, parent.label({SELECTED_BY: None}))
+    let_broker_work(lab)
+
+
+def delete_and_collect(lab, parent):
+    witness = SECRET("witness", ownerReferences=[owner_reference(parent.get())])
+    lab.kube.create(witness)
+    parent.delete()
+    parent.wait_gone()
+    lab.kube.wait_gone(SECRET, "witness")
+    let_broker_work(lab)
+
+
+def is_marked_retained(obj):
+    return obj["metadata"]["annotations"]["hookbroker.io/retain"]
+
+
+@pytest.mark.parametrize(
+    "finalizer", [OPERATOR, "metacontroller.io/compositecontroller-next"], ids=["operator", "broker"]
+)
+def test_a_former_controller_leaves_the_children_while_the_next_ones_finalizer_holds_the_parent(lab, kube, finalizer):
+    former = lab.composite(spec_as_answer)
+    parent = former.parent(groups=TWO_GROUPS)
+    kube.wait_for(CONFIG_MAP, "app")
+    parent.settle()
+    deselect(lab, parent)
+    parent.patch({"metadata": {"finalizers": [*parent.finalizers, finalizer]}})
+    db = kube.patch(CONFIG_MAP, "db", {"data": {"written-by": "the next controller"}})
+    parent.delete()
+    parent.wait_for(lambda obj: obj["metadata"]["finalizers"] == [finalizer])
+    assert_survives(kube, db)
+
+
+@pytest.mark.parametrize("policy", ["Delete", "Retain"])
+def test_a_deselected_parents_own_retained_child_does_not_go_with_its_owner(lab, kube, policy):
+    controller = lab.composite(children=[SECRET.rule(), CONFIG_MAP.rule(deletionPolicy="Retain")])
+    parent = controller.parent(children=[SECRET("issuer"), CONFIG_MAP("data")])
+    issuer, data = kube.wait_for(SECRET, "issuer"), kube.wait_for(CONFIG_MAP, "data", is_marked_retained)
+    parent.settle()
+    deselect(lab, parent)
+    kube.patch(CONFIG_MAP, "data", {"metadata": {"ownerReferences": [owner_reference(issuer)]}})
+    rules = [SECRET.rule(deletionPolicy=policy), CONFIG_MAP.rule(deletionPolicy="Retain")]
+    reconfigure(controller, childResources=rules)
+    let_broker_work(lab)
+    delete_and_collect(lab, parent)
+    assert_survives(kube, data)

@@ -6,8 +6,10 @@ from tests.guarantees.helpers import (
     ANYWHERE,
     CLAIM,
     NOT_INSTALLED,
+    assert_survives,
     install,
     new_kind,
+    reconfigure,
     spec_as_answer,
     wait_until_broker_misses,
 )
@@ -42,6 +44,8 @@ from tests.support.lab import SELECTED_BY, from_spec
 from tests.support.roles import forbidden, least_privileged
 from tests.support.rollouts import rolling
 from tests.support.waiting import eventually
+
+DONE = {"finalized": True}
 
 RESYNC = "hookbroker.io/resync"
 COME_BACK_IN_AN_HOUR = Reply(status=429, headers={"Retry-After": 3600})
@@ -396,3 +400,22 @@ def test_under_foreground_deletion_a_child_that_finalize_still_lists_is_not_crea
     controller.hooks["finalize"].answer = {"finalized": True}
     parent.annotate({RESYNC: "1"})
     parent.wait_gone()
+
+
+@pytest.mark.parametrize("holder", ["plain", "grouped"])
+def test_a_parent_goes_whose_grouped_child_is_newly_retained_with_no_sync_hook(lab, kube, holder):
+    name = lab.unique_name()
+    rules = [NAMESPACE.rule(), CONFIG_MAP.rule()]
+    controller = lab.composite(spec_as_answer, finalize=DONE, parent=CLUSTER_PARENT, children=rules)
+    child = CONFIG_MAP("data", namespace=name)
+    if holder == "plain":
+        parent = controller.parent(children=[NAMESPACE(name)], groups=[group("app", child)])
+    else:
+        parent = controller.parent(groups=[group("base", NAMESPACE(name)), group("app", child, after=["base"])])
+    data = kube.wait_for(CONFIG_MAP, "data", namespace=name)
+    parent.settle()
+    retaining = [NAMESPACE.rule(), CONFIG_MAP.rule(deletionPolicy="Retain")]
+    reconfigure(controller, childResources=retaining, hooks={"sync": None})
+    parent.delete()
+    parent.wait_gone()
+    assert_survives(kube, data)
