@@ -95,6 +95,8 @@ class _Observer:
         children, strays = self._children(child_tables, propagation)
         # A finalize hook may wait for any of its children to go, and declared groups go only after it is done.
         groups_wait = self._phase is Phase.FINALIZING and bool(self._definition.groups)
+        if self._may_have_a_successor:
+            children = self._without_a_successors(children)
         claims = nested_claims(self._ownership, children, self._lookup, awaits_all=groups_wait)
         if groups_wait:
             for key in kept_by_groups(children, claims, self._definition.groups):
@@ -222,9 +224,7 @@ class _Observer:
         ownership = self._ownership
         if ownership.names_controller:
             return not ownership.parent_has_its_marks or ownership.wrote(owned)
-        # What only this clean-up keeps from the garbage collector may as well go in its turn.
-        is_last = self._parent.deleting and list(self._parent.finalizers) == [self._definition.cleanup_finalizer]
-        if self._may_have_a_successor and not is_last:
+        if self._may_have_a_successor and self._phase is Phase.IDLE:
             return False
         is_selected = ownership.selector is not None and not has_strayed
         return (is_selected and (self._definition.manages_children or self._parent.deleting)) or ownership.wrote(owned)
@@ -234,6 +234,13 @@ class _Observer:
         """Another composite controller may have taken over a deselected parent, and the objects that it owns."""
         is_idle_or_cleaning = self._phase in (Phase.IDLE, Phase.CLEANING) and not self._ownership.names_controller
         return is_idle_or_cleaning and not self._definition.parents[self._resource.ref].selects(self._parent)
+
+    def _without_a_successors(self, children: _Objects) -> _Objects:
+        """A holder must be protected whoever's it is. What only this clean-up keeps may as well go in its turn."""
+        if list(self._parent.finalizers) == [self._definition.cleanup_finalizer]:
+            return children
+        holders = self._retained(children)[1]
+        return {key: child for key, child in children.items() if key in holders or self._ownership.tracks(child[1])}
 
     def _orphans(self, tables: list[Table]) -> _Objects:
         ownership, namespace, orphans = self._ownership, self._parent.namespace, _Objects()

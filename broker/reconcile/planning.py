@@ -31,7 +31,7 @@ def plan_preparation(observed: Observed, state: ParentState) -> Plan:
     """What comes before any hook is called, and so also happens while hooks are down."""
     definition, ownership, parent = observed.definition, observed.ownership, observed.parent
     plan, tracked = Plan(), dict[Key, bool]()
-    if definition.manages_children or observed.phase is Phase.CLEANING:
+    if definition.manages_children or parent.deleting:
         is_deselected = observed.phase is Phase.FINALIZING and not parent.deleting
         for key, (resource, stored) in observed.children.items():
             if stored.deleting or (is_deselected and not (ownership.names_controller or key in observed.holders)):

@@ -8,13 +8,12 @@ from tests.guarantees.helpers import (
     assert_survives,
     cleanup_finalizer,
     let_broker_work,
-    reconfigure,
     spec_as_answer,
 )
 from tests.guarantees.test_endless_waits import pod_that_mounts_the_claim
 from tests.reconcile.test_teardown import DATA
 from tests.support.groups import group, hold, wait_held
-from tests.support.kinds import CLUSTER_PARENT, CONFIG_MAP, POD, SECRET, Kind, owner_reference
+from tests.support.kinds import CLUSTER_PARENT, CONFIG_MAP, POD, Kind
 from tests.support.lab import SELECTED_BY
 from tests.support.quiet import wait_seen
 from tests.support.waiting import eventually
@@ -95,15 +94,6 @@ def deselect(lab, parent):
     let_broker_work(lab)
 
 
-def delete_and_collect(lab, parent):
-    witness = SECRET("witness", ownerReferences=[owner_reference(parent.get())])
-    lab.kube.create(witness)
-    parent.delete()
-    parent.wait_gone()
-    lab.kube.wait_gone(SECRET, "witness")
-    let_broker_work(lab)
-
-
 def is_marked_retained(obj):
     return obj["metadata"]["annotations"]["hookbroker.io/retain"]
 
@@ -122,18 +112,3 @@ def test_a_former_controller_leaves_the_children_while_the_next_ones_finalizer_h
     parent.delete()
     parent.wait_for(lambda obj: obj["metadata"]["finalizers"] == [finalizer])
     assert_survives(kube, db)
-
-
-@pytest.mark.parametrize("policy", ["Delete", "Retain"])
-def test_a_deselected_parents_own_retained_child_does_not_go_with_its_owner(lab, kube, policy):
-    controller = lab.composite(children=[SECRET.rule(), CONFIG_MAP.rule(deletionPolicy="Retain")])
-    parent = controller.parent(children=[SECRET("issuer"), CONFIG_MAP("data")])
-    issuer, data = kube.wait_for(SECRET, "issuer"), kube.wait_for(CONFIG_MAP, "data", is_marked_retained)
-    parent.settle()
-    deselect(lab, parent)
-    kube.patch(CONFIG_MAP, "data", {"metadata": {"ownerReferences": [owner_reference(issuer)]}})
-    rules = [SECRET.rule(deletionPolicy=policy), CONFIG_MAP.rule(deletionPolicy="Retain")]
-    reconfigure(controller, childResources=rules)
-    let_broker_work(lab)
-    delete_and_collect(lab, parent)
-    assert_survives(kube, data)

@@ -1,0 +1,109 @@
+"""Holders that are found only once their parent is deleted, as after a deselection or with no sync hook."""
+
+import pytest
+
+from tests.guarantees.helpers import RETAIN, assert_survives, let_broker_work, reconfigure, spec_as_answer
+from tests.guarantees.test_deselected_cleanup import OPERATOR, deselect, is_marked_retained
+from tests.support.groups import group
+from tests.support.kinds import CLUSTER_PARENT, CONFIG_MAP, NAMESPACE, SECRET, owner_reference
+from tests.support.quiet import wait_seen
+
+DONE = {"finalized": True}
+KEPT = CONFIG_MAP.rule(deletionPolicy="Retain")
+
+
+def add_finalizer(parent):
+    parent.patch({"metadata": {"finalizers": [*parent.finalizers, OPERATOR]}})
+
+
+def delete_and_collect(lab, parent):
+    """Another's finalizer goes after the broker's. Returns once the garbage collector has dealt with the parent."""
+    lab.kube.create(SECRET("witness", ownerReferences=[owner_reference(parent.get())]))
+    is_held = OPERATOR in parent.finalizers
+    parent.delete()
+    if is_held:
+        parent.wait_for(lambda obj: obj["metadata"]["finalizers"] == [OPERATOR])
+        parent.patch({"metadata": {"finalizers": None}})
+    parent.wait_gone()
+    lab.kube.wait_gone(SECRET, "witness")
+    let_broker_work(lab)
+
+
+def retained_by_another_parent(lab, namespace):
+    rule = CONFIG_MAP.rule(deletionPolicy="Retain", scope="Cluster")
+    lab.composite(children=[rule]).parent("tenant", children=[CONFIG_MAP("data", namespace=namespace)])
+    data = lab.kube.wait_for(CONFIG_MAP, "data", is_marked_retained, namespace=namespace)
+    wait_seen(lab, data)
+    let_broker_work(lab)
+    return data
+
+
+@pytest.mark.parametrize("finalizer", ["alone", "beside another"])
+@pytest.mark.parametrize("policy", ["Delete", "Retain"])
+def test_a_deselected_parents_retained_child_does_not_go_with_its_owner(lab, kube, finalizer, policy):
+    controller = lab.composite(children=[SECRET.rule(), KEPT])
+    parent = controller.parent(children=[SECRET("issuer"), CONFIG_MAP("data")])
+    issuer, data = kube.wait_for(SECRET, "issuer"), kube.wait_for(CONFIG_MAP, "data", is_marked_retained)
+    parent.settle()
+    if finalizer != "alone":
+        add_finalizer(parent)
+    deselect(lab, parent)
+    wait_seen(lab, kube.patch(CONFIG_MAP, "data", {"metadata": {"ownerReferences": [owner_reference(issuer)]}}))
+    reconfigure(controller, childResources=[SECRET.rule(deletionPolicy=policy), KEPT])
+    let_broker_work(lab)
+    delete_and_collect(lab, parent)
+    assert_survives(kube, issuer)
+    assert_survives(kube, data)
+
+
+@pytest.mark.parametrize("finalizer", ["alone", "beside another"])
+def test_a_deselected_parents_namespace_stays_for_another_parents_retained_child(lab, kube, finalizer):
+    name = lab.unique_name()
+    controller = lab.composite(spec_as_answer, parent=CLUSTER_PARENT, children=[NAMESPACE.rule(), CONFIG_MAP.rule()])
+    parent = controller.parent(groups=[group("base", NAMESPACE(name))])
+    namespace = kube.wait_for(NAMESPACE, name)
+    parent.settle()
+    if finalizer != "alone":
+        add_finalizer(parent)
+    deselect(lab, parent)
+    data = retained_by_another_parent(lab, name)
+    delete_and_collect(lab, parent)
+    assert_survives(kube, namespace)
+    assert_survives(kube, data)
+
+
+@pytest.mark.parametrize("hooks", ["both", "finalize"])
+def test_a_namespace_stays_for_the_child_that_the_last_response_retains(lab, kube, hooks):
+    name = lab.unique_name()
+    child = CONFIG_MAP("data", namespace=name)
+
+    def finalize(call):
+        if "deletionTimestamp" not in call.parent["metadata"]:
+            return {"children": [NAMESPACE(name), child]}
+        return DONE | {"children": [NAMESPACE(name), CONFIG_MAP("data", namespace=name, annotations=RETAIN)]}
+
+    controller = lab.composite(finalize=finalize, parent=CLUSTER_PARENT, children=[NAMESPACE.rule(), CONFIG_MAP.rule()])
+    parent = controller.parent(children=[NAMESPACE(name), child])
+    data, namespace = kube.wait_for(CONFIG_MAP, "data", namespace=name), kube.get(NAMESPACE, name)
+    parent.settle()
+    if hooks == "finalize":
+        reconfigure(controller, hooks={"sync": None})
+    deselect(lab, parent)
+    delete_and_collect(lab, parent)
+    assert_survives(kube, namespace)
+    assert_survives(kube, data)
+
+
+@pytest.mark.parametrize("hooks", ["finalize", "finalize with a cleanup finalizer"])
+def test_a_selected_parents_namespace_stays_for_another_parents_retained_child(lab, kube, hooks):
+    name = lab.unique_name()
+    rule = CONFIG_MAP.rule(scope="Cluster") if "cleanup" in hooks else CONFIG_MAP.rule()
+    controller = lab.composite(finalize=DONE, parent=CLUSTER_PARENT, children=[NAMESPACE.rule(), rule])
+    parent = controller.parent(children=[NAMESPACE(name)])
+    namespace = kube.wait_for(NAMESPACE, name)
+    parent.settle()
+    reconfigure(controller, hooks={"sync": None})
+    data = retained_by_another_parent(lab, name)
+    delete_and_collect(lab, parent)
+    assert_survives(kube, namespace)
+    assert_survives(kube, data)
