@@ -152,9 +152,13 @@ class Observed(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def hook_finalizer_stands_in(definition: Definition, parent: Stored, ledger: Ledger) -> bool:
-    """A deleted parent gains no finalizer, so one that got its first tracked child since has none for the clean-up."""
+    """A deleted parent gains no finalizer, so one that got its first tracked child since has none for the clean-up.
+
+    With the hook gone, only a clean-up looks for what must be retained before that finalizer goes.
+    """
     is_held = parent.deleting and definition.hook_finalizer in parent.finalizers
-    return is_held and ledger.has_entries and definition.cleanup_finalizer not in parent.finalizers
+    is_owed = ledger.has_entries or "finalize" not in definition.hooks
+    return is_held and is_owed and definition.cleanup_finalizer not in parent.finalizers
 
 
 def phase_of(definition: Definition, resource: Resource, parent: Stored, ledger: Ledger, finalized: bool) -> Phase:

@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.guarantees.helpers import RETAIN, assert_survives, let_broker_work, reconfigure, spec_as_answer
+from tests.guarantees.helpers import RETAIN, assert_survives, let_broker_work, no_broker, reconfigure, spec_as_answer
 from tests.guarantees.test_deselected_cleanup import OPERATOR, deselect, is_marked_retained
 from tests.support.groups import group
-from tests.support.kinds import CLUSTER_PARENT, CONFIG_MAP, NAMESPACE, SECRET, owner_reference
+from tests.support.kinds import CLUSTER_PARENT, CONFIG_MAP, NAMESPACE, SECRET, WIDGET, owner_reference, owners
 from tests.support.quiet import wait_seen
 
 DONE = {"finalized": True}
@@ -107,3 +107,19 @@ def test_a_selected_parents_namespace_stays_for_another_parents_retained_child(l
     delete_and_collect(lab, parent)
     assert_survives(kube, namespace)
     assert_survives(kube, data)
+
+
+@pytest.mark.parametrize("code", [403, 503])
+def test_a_removed_hooks_finalizer_stays_until_the_children_to_retain_are_listed(lab, kube, proxy, code):
+    controller = lab.composite(finalize=spec_as_answer, children=[WIDGET.rule()])
+    parent = controller.parent(children=[WIDGET("data")])
+    data = kube.wait_for(WIDGET, "data")
+    parent.settle()
+    parent.delete()
+    parent.wait_call(hook="finalize")
+    with proxy.refusing(lambda exchange: exchange.concerns(WIDGET), code):
+        with no_broker(lab):
+            controller.edit(hooks={"finalize": None}, childResources=[WIDGET.rule(deletionPolicy="Retain")])
+        parent.wait_event(WIDGET.resource, reason="FinalizerHeld")
+    parent.wait_gone()
+    assert owners(assert_survives(kube, data)) == []
