@@ -95,7 +95,7 @@ class _Observer:
         children, strays = self._children(child_tables, propagation)
         # A finalize hook may wait for any of its children to go, and declared groups go only after it is done.
         groups_wait = self._phase is Phase.FINALIZING and bool(self._definition.groups)
-        if self._may_have_a_successor:
+        if self._phase is Phase.CLEANING and self._may_have_a_successor:
             children = self._without_a_successors(children)
         claims = nested_claims(self._ownership, children, self._lookup, awaits_all=groups_wait)
         if groups_wait:
@@ -224,7 +224,7 @@ class _Observer:
         ownership = self._ownership
         if ownership.names_controller:
             return not ownership.parent_has_its_marks or ownership.wrote(owned)
-        if self._may_have_a_successor and self._phase is Phase.IDLE:
+        if self._phase is Phase.IDLE and self._may_have_a_successor:
             return False
         is_selected = ownership.selector is not None and not has_strayed
         return (is_selected and (self._definition.manages_children or self._parent.deleting)) or ownership.wrote(owned)

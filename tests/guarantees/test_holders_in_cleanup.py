@@ -12,8 +12,11 @@ DONE = {"finalized": True}
 KEPT = CONFIG_MAP.rule(deletionPolicy="Retain")
 
 
-def add_finalizer(parent):
-    parent.patch({"metadata": {"finalizers": [*parent.finalizers, OPERATOR]}})
+def settle_and_deselect(lab, parent, finalizer):
+    parent.settle()
+    if finalizer != "alone":
+        parent.patch({"metadata": {"finalizers": [*parent.finalizers, OPERATOR]}})
+    deselect(lab, parent)
 
 
 def delete_and_collect(lab, parent):
@@ -44,10 +47,7 @@ def test_a_deselected_parents_retained_child_does_not_go_with_its_owner(lab, kub
     controller = lab.composite(children=[SECRET.rule(), KEPT])
     parent = controller.parent(children=[SECRET("issuer"), CONFIG_MAP("data")])
     issuer, data = kube.wait_for(SECRET, "issuer"), kube.wait_for(CONFIG_MAP, "data", is_marked_retained)
-    parent.settle()
-    if finalizer != "alone":
-        add_finalizer(parent)
-    deselect(lab, parent)
+    settle_and_deselect(lab, parent, finalizer)
     wait_seen(lab, kube.patch(CONFIG_MAP, "data", {"metadata": {"ownerReferences": [owner_reference(issuer)]}}))
     reconfigure(controller, childResources=[SECRET.rule(deletionPolicy=policy), KEPT])
     let_broker_work(lab)
@@ -62,10 +62,7 @@ def test_a_deselected_parents_namespace_stays_for_another_parents_retained_child
     controller = lab.composite(spec_as_answer, parent=CLUSTER_PARENT, children=[NAMESPACE.rule(), CONFIG_MAP.rule()])
     parent = controller.parent(groups=[group("base", NAMESPACE(name))])
     namespace = kube.wait_for(NAMESPACE, name)
-    parent.settle()
-    if finalizer != "alone":
-        add_finalizer(parent)
-    deselect(lab, parent)
+    settle_and_deselect(lab, parent, finalizer)
     data = retained_by_another_parent(lab, name)
     delete_and_collect(lab, parent)
     assert_survives(kube, namespace)
