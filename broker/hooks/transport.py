@@ -7,7 +7,7 @@ import aiohttp
 import httpx
 from yarl import URL
 
-from broker.util.http import NETWORK_ERRORS, Origin, Reply
+from broker.util.http import NETWORK_ERRORS, Origin, Reply, root_cause
 from broker.util.network import trusting
 
 _EXACT_URL = "exact_url"  # a request's extension: its URL as written, since httpx.URL resolves dot segments
@@ -88,13 +88,11 @@ def _translated(error: Exception, url: URL) -> httpx.TransportError:
 
 def _describe(error: BaseException, url: URL) -> str:
     """Names the failure's root cause, and never quotes text that the hook sent."""
+    cause = root_cause(error)
     if isinstance(error, aiohttp.ClientHttpProxyError):
         return f"the proxy answered HTTP {error.status}"
     if isinstance(error, aiohttp.ClientProxyConnectionError):
         return "cannot connect to the proxy"
-    cause: BaseException = error
-    while cause.__cause__:
-        cause = cause.__cause__
     if isinstance(cause, ssl.SSLError):
         reason = getattr(cause, "verify_message", None) or getattr(cause, "reason", None) or "the handshake failed"
         return f"TLS with {url.host_port_subcomponent} failed: {reason}"

@@ -153,11 +153,7 @@ class Webhook:
         if last and code in (304, 412):
             return last.body, last
         if code != 200:
-            error = HookError(f"answered HTTP {code} {_PHRASES.get(code, '')}".rstrip())
-            error.body = await _error_body(response)
-            if code == 429:
-                error.retry_after = retry_after(headers.get("retry-after", ""))
-            raise error
+            raise await _refusal(response)
         if headers.get("content-encoding", "identity") != "identity":
             raise HookError("the answer is compressed, which was not asked for")
         body, lifetime = await self._body(response, room, timeout), self.hook.etag_lifetime
@@ -219,6 +215,15 @@ async def _reserve(room: Room, size: int, timeout: asyncio.Timeout) -> None:
     timeout.reschedule(None)
     await room.reserve(size)
     timeout.reschedule(now() + left)
+
+
+async def _refusal(response: httpx.Response) -> HookError:
+    code = response.status_code
+    error = HookError(f"answered HTTP {code} {_PHRASES.get(code, '')}".rstrip())
+    error.body = await _error_body(response)
+    if code == 429:
+        error.retry_after = retry_after(response.headers.get("retry-after", ""))
+    return error
 
 
 async def _error_body(response: httpx.Response) -> bytes:

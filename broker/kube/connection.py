@@ -17,7 +17,7 @@ from yarl import URL
 from broker.kube.login import Login, LoginSource
 from broker.model.errors import ApiError, SetupError
 from broker.model.keys import ResourceRef
-from broker.util.http import NETWORK_ERRORS, Origin, Reply
+from broker.util.http import NETWORK_ERRORS, Origin, Reply, root_cause
 from broker.util.jsontext import Json, decode
 from broker.util.network import USER_AGENT, os_problem, retry_after
 from broker.util.tasks import cancel
@@ -98,6 +98,19 @@ async def _read(reply: Reply) -> bytes:
         return await reply.body.read()
     finally:
         reply.connection.release()
+
+
+async def _refusal(reply: Reply) -> ApiError:
+    error = status_error(await _read(reply), reply.head.code)
+    if reply.head.code == 429 or reply.head.code >= 500:
+        error.retry_after = retry_after(reply.head.headers.get("Retry-After", ""), _LONGEST_RETRY_AFTER)
+    return error
+
+
+def _throttled(pause: float) -> ApiError:
+    error = ApiError("the API server answered 429, and asked for a pause", 429, "TooManyRequests")
+    error.retry_after = pause
+    return error
 
 
 def _keepalive_socket(address: aiohttp.AddrInfoType) -> socket.socket:
@@ -222,16 +235,16 @@ class Connection:
                     self._meter(method, code)
             if code < 300:
                 return reply
-            error = status_error(await _read(reply), code)
             tries += 1
-            if code == 429 or code >= 500:
-                error.retry_after = retry_after(reply.head.headers.get("Retry-After", ""), _LONGEST_RETRY_AFTER)
-            if code == 429 and error.retry_after:
-                self._throttled_until[method, path] = asyncio.get_running_loop().time() + error.retry_after
-                if tries >= _THROTTLED_TRIES:
-                    raise error
-            elif not (code == 401 and tries == 1 and await self._has_newer_login(login)):
-                raise error
+            try:  # a variable that outlived the `raise` would tie the error to this frame, and so to the body
+                raise await _refusal(reply)
+            except ApiError as error:
+                if code == 429 and error.retry_after:
+                    self._throttled_until[method, path] = asyncio.get_running_loop().time() + error.retry_after
+                    if tries >= _THROTTLED_TRIES:
+                        raise
+                elif not (code == 401 and tries == 1 and await self._has_newer_login(login)):
+                    raise
 
     def _origin(self, login: Login) -> tuple[Origin, str]:
         """Also gives the path in the server's address, which a proxy in front of many clusters has."""
@@ -258,9 +271,7 @@ class Connection:
         self._throttled_until = {key: until for key, until in self._throttled_until.items() if until > now}
         pause = self._throttled_until.get(request, now) - now
         if pause and pause >= (deadline - now) / 2:
-            error = ApiError("the API server answered 429, and asked for a pause", 429, "TooManyRequests")
-            error.retry_after = pause
-            raise error
+            raise _throttled(pause)
         await asyncio.sleep(pause)
 
     async def _has_newer_login(self, refused: Login) -> bool:
@@ -291,8 +302,7 @@ class Connection:
 
 def _unreachable(error: BaseException) -> ApiError:
     """The error for a failed connection. It names no address, since a remote cluster's comes from a Secret."""
-    while error.__cause__ and not isinstance(error, TimeoutError):
-        error = error.__cause__
+    error = root_cause(error)
     if isinstance(error, TimeoutError):
         return ApiError("the API server did not answer in time")
     if isinstance(error, aiohttp.ClientHttpProxyError):

@@ -18,12 +18,19 @@ NETWORK_ERRORS = (aiohttp.ClientError, HttpProcessingError, OSError)
 _NO_TIMEOUT = aiohttp.ClientTimeout()  # the caller's asyncio.timeout costs less
 _IDEMPOTENT = ("GET", "PUT", "DELETE")
 _LARGE_BYTES = 512 * 1024
+_READ_AHEAD_BYTES = 64 * 1024  # with aiohttp's 256 KiB, each reply that comes fast takes over a MiB of the heap
 
 
 class Reply(NamedTuple):
     head: RawResponseMessage
     body: aiohttp.StreamReader
     connection: Connection  # to be released. It is reused only if the whole body has come
+
+
+def root_cause(error: BaseException) -> BaseException:
+    """Drops the tracebacks on the way. A connection keeps its error, whose frames hold it and the request's body."""
+    error.__traceback__ = None
+    return root_cause(error.__cause__) if error.__cause__ and not isinstance(error, TimeoutError) else error
 
 
 class Origin:
@@ -90,6 +97,7 @@ class Origin:
         assert protocol is not None
         protocol.set_response_params(
             read_until_eof=True,
+            read_bufsize=_READ_AHEAD_BYTES,
             auto_decompress=self._decompress,
             max_headers=self._most_headers,
             max_field_size=self._longest_header,

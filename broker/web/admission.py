@@ -101,12 +101,15 @@ def _seconds_left(request: Request) -> float:
 
 
 async def _read(request: Request, most: int) -> bytes:
-    too_large = HTTPException(413, f"a review has at most {most // _MIB} MiB", {"Connection": "close"})
     if int(request.headers.get("content-length", 0)) > most:
-        raise too_large
+        raise _too_large(most)
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
         if len(body) > most:
-            raise too_large
+            raise _too_large(most)
     return bytes(body)
+
+
+def _too_large(most: int) -> HTTPException:
+    return HTTPException(413, f"a review has at most {most // _MIB} MiB", {"Connection": "close"})
