@@ -118,30 +118,40 @@ def find_holders(
     searched: Collection[tuple[str, str, str]],
 ) -> dict[Key, frozenset[str]]:
     """With the kinds that each holds. A holder stores those, and stays one until they are searched and empty."""
+    held = _holding_kept(children, tables, searched)
+    # A holder's own holders do not wait for its mark.
+    protected = holders_of([*retained, *held], children).union(retained, held)
+    by_uid = {stored.uid: key for key, (_, stored) in children.items()} if protected else {}
+    containers = [key for key in children if is_container(key.ref)] if protected else []
+    for key in protected:
+        owners = filter(None, map(by_uid.get, owner_uids(children[key][1])))
+        for holder in (*owners, *(each for each in containers if contains(each, key.ref, key.namespace))):
+            held.setdefault(holder, set()).add(_name(key.ref))
+    return {key: frozenset(kinds) for key, kinds in held.items()}
+
+
+def _holding_kept(
+    children: LiveObjects, tables: Sequence[Table], searched: Collection[tuple[str, str, str]]
+) -> dict[Key, set[str]]:
+    """What a child holds may be released, or the child of another parent or input."""
     held: dict[Key, set[str]] = {}
-    by_uid = {stored.uid: key for key, (_, stored) in children.items()} if retained else {}
-    retained = holders_of(retained, children).union(retained)  # a holder's own holders do not wait for its mark
-    for key in retained:
-        for owner in filter(None, map(by_uid.get, owner_uids(children[key][1]))):
-            held.setdefault(owner, set()).add(_name(key.ref))
     owning = [(table, by_owner) for table in tables if (by_owner := table.tracked_by_owner())]
     for holder, (_, stored) in children.items():
-        for table, by_owner in owning:  # what it owns may be released, or the child of another parent or input
-            ref = table.resource.ref
-            if ref.cluster == holder.ref.cluster and _any_kept(table, by_owner.get(stored.uid, {}).values()):
-                held.setdefault(holder, set()).add(_name(ref))
+        kinds = {
+            _name(table.resource.ref)
+            for table, by_owner in owning
+            if table.resource.ref.cluster == holder.ref.cluster
+            and _any_kept(table, by_owner.get(stored.uid, {}).values())
+        }
         recorded = held_kinds(stored)
         if recorded or is_container(holder.ref):
             known = {f"{plural}.{group}" for group, plural, cluster in searched if cluster == holder.ref.cluster}
             known -= {_name(table.resource.ref) for table in tables if not _shows_all_inside(holder, table)}
-            kinds = {_name(table.resource.ref) for table in tables if _any_kept(table, _inside(holder, table))}
-            kinds |= {
-                _name(key.ref)
-                for key in retained
-                if is_container(holder.ref) and contains(holder, key.ref, key.namespace)
-            }
-            held.setdefault(holder, set()).update(kinds, recorded - known)
-    return {key: frozenset(kinds) for key, kinds in held.items() if kinds}
+            kinds |= {_name(table.resource.ref) for table in tables if _any_kept(table, _inside(holder, table))}
+            kinds |= recorded - known
+        if kinds:
+            held[holder] = kinds
+    return held
 
 
 def kept_inside(children: Iterable[Key], tables: Sequence[Table]) -> list[Selection]:

@@ -74,6 +74,7 @@ class _Observer:
             self._ledger = state.last.ledger.plus(self._stored_ledger)
         self._tables = Tables(definition, parent, self._phase, self._ledger, lookup)
         self._failure: BrokerError | None = None
+        self._owns_grouped = False
 
         ownership = context.kind.ownership(resource, parent, part, state)
         outside = definition.cluster_scoped | self._ledger.kinds_outside
@@ -121,6 +122,7 @@ class _Observer:
             children=children,
             tracked=[key for key, (_, stored) in children.items() if self._ownership.tracks(stored)],
             grouped=[key for key, (_, stored) in children.items() if stored.group],
+            owns_grouped=self._owns_grouped,
             retained=retained.union(holders),
             holders=holders,
             strays=strays,
@@ -214,6 +216,7 @@ class _Observer:
                 is_ours = is_marked and ownership.owns(resource, stored) and ownership.is_of_this_part(stored)
                 if is_ours and not (hides_tracked and is_tracked) and lookup.has_body(resource, stored):
                     key, has_strayed = Key(ref, stored.namespace, stored.name), ownership.has_strayed(stored)
+                    self._owns_grouped |= bool(stored.group)
                     if is_tracked or self._is_this_controllers(stored, has_strayed):
                         is_stray = has_strayed and self._phase is not Phase.CLEANING
                         (strays if is_stray else children)[key] = (resource, stored)

@@ -161,10 +161,11 @@ def _always_cleans_up(observed: Observed) -> bool:
 
 
 def _is_finalized_alive(observed: Observed) -> bool:
-    """Whether the parent is deselected, and its finalize hook is done with it."""
+    """Whether the parent is deselected and its finalize hook is done with it, or with no hook, is owed nothing."""
     definition = observed.definition
-    is_done = "finalize" in definition.hooks and definition.hook_finalizer not in observed.parent.finalizers
-    return observed.phase is Phase.IDLE and is_done
+    if observed.phase is not Phase.IDLE or definition.hook_finalizer in observed.parent.finalizers:
+        return False
+    return "finalize" in definition.hooks or not (observed.owed.has_entries or observed.owns_grouped or observed.part)
 
 
 def _is_in_sight(observed: Observed, cluster: OwedCluster) -> bool:

@@ -8,6 +8,7 @@ from tests.guarantees.helpers import (
     assert_survives,
     cleanup_finalizer,
     let_broker_work,
+    reconfigure,
     spec_as_answer,
 )
 from tests.guarantees.test_endless_waits import pod_that_mounts_the_claim
@@ -112,3 +113,26 @@ def test_a_former_controller_leaves_the_children_while_the_next_ones_finalizer_h
     parent.delete()
     parent.wait_for(lambda obj: obj["metadata"]["finalizers"] == [finalizer])
     assert_survives(kube, db)
+
+
+def test_a_deselected_parent_is_freed_when_its_hook_is_removed(lab, kube):
+    controller = lab.composite(finalize=spec_as_answer, children=ANYWHERE)
+    parent = controller.parent(children=[CONFIG_MAP("a")])
+    parent.settle()
+    deselect(lab, parent)
+    parent.wait_call(hook="finalize")
+    reconfigure(controller, hooks={"finalize": None})
+    parent.wait_for(lambda obj: not obj["metadata"].get("finalizers"))
+
+
+def test_a_deselected_parent_whose_hook_is_removed_keeps_the_finalizer_for_its_groups(lab, kube):
+    controller = lab.composite(spec_as_answer, finalize=spec_as_answer)
+    parent = controller.parent(groups=TWO_GROUPS)
+    kube.wait_for(CONFIG_MAP, "app")
+    parent.settle()
+    deselect(lab, parent)
+    parent.wait_call(hook="finalize")
+    reconfigure(controller, hooks={"finalize": None})
+    parent.wait_for(lambda obj: len(obj["metadata"].get("finalizers", ())) < 2)
+    let_broker_work(lab)
+    assert parent.finalizers == [cleanup_finalizer(controller)]

@@ -1,11 +1,20 @@
-"""Holders that are found only once their parent is deleted, as after a deselection or with no sync hook."""
+"""Holders that have no mark yet when they are due to go: after a deselection, with no sync hook, or a failed write."""
 
 import pytest
 
 from tests.guarantees.helpers import RETAIN, assert_survives, let_broker_work, no_broker, reconfigure, spec_as_answer
 from tests.guarantees.test_deselected_cleanup import OPERATOR, deselect, is_marked_retained
 from tests.support.groups import group
-from tests.support.kinds import CLUSTER_PARENT, CONFIG_MAP, NAMESPACE, SECRET, WIDGET, owner_reference, owners
+from tests.support.kinds import (
+    CLUSTER_PARENT,
+    CLUSTER_ROLE,
+    CONFIG_MAP,
+    NAMESPACE,
+    SECRET,
+    WIDGET,
+    owner_reference,
+    owners,
+)
 from tests.support.quiet import wait_seen
 
 DONE = {"finalized": True}
@@ -120,3 +129,92 @@ def test_a_removed_hooks_finalizer_stays_until_the_children_to_retain_are_listed
         parent.wait_event(WIDGET.resource, reason="FinalizerHeld")
     parent.wait_gone()
     assert owners(assert_survives(kube, data)) == []
+
+
+def writes_to(kind, name):
+    return lambda exchange: exchange.method != "GET" and exchange.path.endswith(f"/{kind.resource}/{name}")
+
+
+def let_collector_work(lab):
+    """Returns once the garbage collector has dealt with a later deletion."""
+    owner = lab.kube.create(SECRET(lab.unique_name()))
+    lab.kube.create(SECRET("collected", ownerReferences=[owner_reference(owner)]))
+    lab.kube.delete(SECRET, owner["metadata"]["name"])
+    lab.kube.wait_gone(SECRET, "collected")
+    let_broker_work(lab)
+
+
+@pytest.mark.parametrize("hooks", ["both", "finalize"])
+def test_the_owner_of_a_namespace_with_anothers_retained_child_outlasts_a_deselection(lab, kube, hooks):
+    name = lab.unique_name()
+    rules = [NAMESPACE.rule(), CLUSTER_ROLE.rule(), CONFIG_MAP.rule()]
+    controller = lab.composite(finalize=DONE, parent=CLUSTER_PARENT, children=rules)
+    parent = controller.parent(children=[NAMESPACE(name), CLUSTER_ROLE(name)])
+    namespace, role = kube.wait_for(NAMESPACE, name), kube.wait_for(CLUSTER_ROLE, name)
+    lab.delete_afterwards(CLUSTER_ROLE, name)
+    references = [*namespace["metadata"]["ownerReferences"], owner_reference(role)]
+    wait_seen(lab, kube.patch(NAMESPACE, name, {"metadata": {"ownerReferences": references}}))
+    parent.settle()
+    if hooks == "finalize":
+        reconfigure(controller, hooks={"sync": None})
+    data = retained_by_another_parent(lab, name)
+    deselect(lab, parent)
+    parent.wait_for(lambda obj: not obj["metadata"].get("finalizers"))
+    let_collector_work(lab)
+    assert_survives(kube, namespace)
+    assert_survives(kube, data)
+
+
+@pytest.mark.parametrize("whose", ["its own", "another parent's"])
+def test_the_owner_of_a_holder_stays_while_the_holders_mark_fails(lab, kube, proxy, whose):
+    name = lab.unique_name()
+    rules = [NAMESPACE.rule(scope="Cluster"), CLUSTER_ROLE.rule(scope="Cluster"), KEPT | {"scope": "Cluster"}]
+    parent = lab.composite(children=rules).parent(children=[CLUSTER_ROLE(name)])
+    role = kube.wait_for(CLUSTER_ROLE, name)
+    lab.delete_afterwards(CLUSTER_ROLE, name)
+    wanted = [CLUSTER_ROLE(name), NAMESPACE(name, ownerReferences=[owner_reference(role)])]
+    parent.edit(children=wanted)
+    namespace = kube.wait_for(NAMESPACE, name)
+    parent.settle()
+    with proxy.refusing(writes_to(NAMESPACE, name), 403):
+        if whose == "its own":
+            parent.edit(children=[*wanted, CONFIG_MAP("data", namespace=name)])
+            data = kube.wait_for(CONFIG_MAP, "data", namespace=name)
+        else:
+            data = retained_by_another_parent(lab, name)
+        parent.wait_error("cannot", "namespace")
+        parent.delete()
+        parent.wait_event(reason="FinalizerHeld")
+        let_collector_work(lab)
+        assert_survives(kube, namespace)
+    parent.wait_gone()
+    assert_survives(kube, data)
+
+
+@pytest.mark.parametrize("ending", ["both dropped", "parent deleted"])
+@pytest.mark.parametrize("failures", [0, 1])
+def test_one_failed_mark_does_not_cost_a_holder_its_owner(lab, kube, proxy, failures, ending):
+    """Widget root, in a group, owns Secret issuer, which owns another parent's retained ConfigMap."""
+    controller = lab.composite(spec_as_answer, children=[WIDGET.rule(), SECRET.rule(), KEPT])
+    parent = controller.parent(groups=[group("app", WIDGET("root"))])
+    root = kube.wait_for(WIDGET, "root")
+    parent.edit(groups=[group("app", WIDGET("root"), SECRET("issuer", ownerReferences=[owner_reference(root)]))])
+    issuer = kube.wait_for(SECRET, "issuer")
+    parent.settle()
+    left = [True] * failures
+    with proxy.refusing(lambda exchange: writes_to(SECRET, "issuer")(exchange) and bool(left) and left.pop(), 500):
+        kept = CONFIG_MAP("data", ownerReferences=[owner_reference(issuer)])
+        lab.composite(children=[KEPT]).parent("tenant", children=[kept])
+        data = kube.wait_for(CONFIG_MAP, "data", is_marked_retained)
+        wait_seen(lab, data)
+        if ending == "both dropped":
+            parent.edit(groups=[])
+            parent.sync_again()
+        else:
+            parent.delete()
+            parent.wait_gone()
+    assert not left
+    let_collector_work(lab)
+    assert_survives(kube, data)
+    assert_survives(kube, issuer)
+    assert_survives(kube, root)
