@@ -212,11 +212,14 @@ class _Observer:
             for stored in claimed:
                 is_tracked = ownership.tracks(stored)
                 # With no other mark, an owned object of a kind that only groups declare is another controller's.
-                is_marked = is_plain or is_tracked or (stored.group and is_declared)
+                is_marked = is_plain or is_tracked or (stored.group and definition.as_declared(ref))
                 is_ours = is_marked and ownership.owns(resource, stored) and ownership.is_of_this_part(stored)
                 if is_ours and not (hides_tracked and is_tracked) and lookup.has_body(resource, stored):
                     key, has_strayed = Key(ref, stored.namespace, stored.name), ownership.has_strayed(stored)
                     self._owns_grouped |= bool(stored.group)
+                    if not (is_declared or is_tracked):
+                        name = frozenset([stored.name])
+                        self._reader.follow(Selection(ref, stored.namespace, name, interest=Interest.PATCHES))
                     if is_tracked or self._is_this_controllers(stored, has_strayed):
                         is_stray = has_strayed and self._phase is not Phase.CLEANING
                         (strays if is_stray else children)[key] = (resource, stored)

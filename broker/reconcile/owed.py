@@ -66,7 +66,7 @@ def forget_after_deselection(observed: Observed) -> list[ParentUpdate]:
     """A finalized parent that lives on loses the cleanup finalizer too, once that has nothing to clean up."""
     if not (observed.holds_cleanup_finalizer and _is_finalized_alive(observed)):
         return []
-    forget = _forget(observed, (), (), has_groups=False)
+    forget = _forget(observed, (), (), has_groups=observed.owns_grouped)
     return [*_marker(observed), forget] if forget.drops_finalizer else []
 
 
@@ -165,7 +165,14 @@ def _is_finalized_alive(observed: Observed) -> bool:
     definition = observed.definition
     if observed.phase is not Phase.IDLE or definition.hook_finalizer in observed.parent.finalizers:
         return False
-    return "finalize" in definition.hooks or not (observed.owed.has_entries or observed.owns_grouped or observed.part)
+    is_owed_nothing = not (observed.owed.has_entries or observed.part) and _sees_all_owned(observed)
+    return "finalize" in definition.hooks or is_owed_nothing
+
+
+def _sees_all_owned(observed: Observed) -> bool:
+    """Owned children are in no ledger, so they may be of any declared kind, and in any namespace of their parent."""
+    tables = [observed.kinds.get(ref) for ref in observed.definition.all_children]
+    return all(table and (observed.parent.namespace or not table.namespaces) for table in tables)
 
 
 def _is_in_sight(observed: Observed, cluster: OwedCluster) -> bool:

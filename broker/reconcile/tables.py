@@ -72,7 +72,7 @@ class Tables:
     def _load(self, ref: ResourceRef, searched: _Kinds, optional: bool = False) -> Table | None:
         table: Table | Unknown | None = self._lookup.reader.table(ref)
         if isinstance(table, Unknown) and table.why is Why.ABSENT:
-            if optional and self._phase is not Phase.FINALIZING:
+            if optional and self._phase is not Phase.FINALIZING and not self._has_moved(ref):
                 if self._phase is Phase.SYNCING and self._may_have_children_of(ref):
                     self.unserved = f"children of {ref} may exist, but the cluster does not serve that version"
                 if self._lookup.fetched.locations.get(ref) is Absence.GONE:
@@ -92,6 +92,12 @@ class Tables:
             if table.why is Why.FAILED:
                 self.waits.append(Wait(f"cluster {ref.cluster}", table.message))
         return None
+
+    def _has_moved(self, absent: ResourceRef) -> bool:
+        """A group's owned children are in no ledger, and the order of a clean-up must see them at any version."""
+        if self._phase is not Phase.CLEANING or absent.cluster != HOME:
+            return False
+        return isinstance(self._lookup.locate(absent), ResourceRef)
 
     def _may_have_children_of(self, absent: ResourceRef) -> bool:
         """A hook takes a kind that is left out of its request for one that is not installed."""

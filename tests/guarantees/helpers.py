@@ -10,7 +10,7 @@ import trustme
 
 from tests.hooks.test_credentials import pem, serving
 from tests.support.groups import is_terminating
-from tests.support.kinds import CONFIG_MAP, CRD, Kind, uid
+from tests.support.kinds import CONFIG_MAP, CRD, SECRET, Kind, owner_reference, uid
 from tests.support.kube import ApiError
 from tests.support.waiting import eventually
 
@@ -44,6 +44,15 @@ def assert_survives(kube, obj):
 def let_broker_work(lab):
     """For when no hook call can show that a sync has ended: takes a new controller and parent through some syncs."""
     lab.composite().parent(lab.unique_name()).sync_again()
+
+
+def let_collector_work(lab):
+    """Returns once the garbage collector has dealt with a later deletion."""
+    owner = lab.kube.create(SECRET(lab.unique_name()))
+    lab.kube.create(SECRET("collected", ownerReferences=[owner_reference(owner)]))
+    lab.kube.delete(SECRET, owner["metadata"]["name"])
+    lab.kube.wait_gone(SECRET, "collected")
+    let_broker_work(lab)
 
 
 def reconfigure(controller, **spec):

@@ -1,11 +1,14 @@
 """What the broker can see, or the name under which it sees it, changes after the children were made."""
 
+import pytest
+
 from tests.guarantees.helpers import (
     ANYWHERE,
     assert_survives,
     cleanup_finalizer,
     install,
     let_broker_work,
+    let_collector_work,
     new_kind,
     reconfigure,
     spec_as_answer,
@@ -15,7 +18,7 @@ from tests.guarantees.helpers import (
 from tests.guarantees.test_child_rule_interactions import KEEP
 from tests.kinds.test_map import MAP, OUTPUT, mapper
 from tests.support.controller import Controller
-from tests.support.groups import declared, group, wait_states
+from tests.support.groups import declared, group, hold, is_terminating, wait_states
 from tests.support.hook import Reply
 from tests.support.kinds import CLUSTER_PARENT, CONFIG_MAP, NAMESPACE, PARENT, WIDGET, owners
 from tests.support.lab import SELECTED_BY
@@ -218,3 +221,26 @@ def test_a_maps_parent_gets_its_ledger_back_after_it_was_replaced(lab, kube, awa
 
     parent.wait_gone()
     assert away.names(OUTPUT) == set()
+
+
+@pytest.mark.parametrize("db_is", ["owned", "tracked"])
+@pytest.mark.parametrize("version", ["retired", "served"])
+def test_a_dependency_outlasts_a_group_whose_declared_version_is_retired(lab, kube, away, version, db_is):
+    gizmo, place = new_kind(lab, "v1beta1"), away if db_is == "tracked" else kube
+    crd = install(lab, gizmo)
+    groups = [group("db", CONFIG_MAP("db", namespace=place.namespace)), group("app", gizmo("app"), after=["db"])]
+    parent = lab.composite(spec_as_answer, children=[*ANYWHERE, gizmo.rule()]).parent(groups=groups)
+    hold(kube, gizmo, "app")
+    parent.settle()
+    db = place.get(CONFIG_MAP, "db")
+    if version == "retired":
+        stop_serving_first_version(kube, crd)
+        wait_until_broker_misses(lab, gizmo)
+    parent.delete()
+    kube.wait_for(new_kind(lab), "app", is_terminating)
+    let_collector_work(lab)
+    assert_survives(place, db)
+    # Also foregroundDeletion, since the garbage collector takes up to 30 s to notice a new kind.
+    kube.patch(new_kind(lab), "app", {"metadata": {"finalizers": None}})
+    parent.wait_gone()
+    place.wait_gone(CONFIG_MAP, "db")

@@ -7,14 +7,19 @@ from tests.guarantees.helpers import (
     CLAIM,
     assert_survives,
     cleanup_finalizer,
+    install,
     let_broker_work,
+    let_collector_work,
+    new_kind,
     reconfigure,
     spec_as_answer,
+    stop_serving_first_version,
+    wait_until_broker_misses,
 )
 from tests.guarantees.test_endless_waits import pod_that_mounts_the_claim
 from tests.reconcile.test_teardown import DATA
-from tests.support.groups import group, hold, wait_held
-from tests.support.kinds import CLUSTER_PARENT, CONFIG_MAP, POD, Kind
+from tests.support.groups import group, hold, is_terminating, let_go, wait_held
+from tests.support.kinds import CLUSTER_PARENT, CONFIG_MAP, CRD, POD, Kind
 from tests.support.lab import SELECTED_BY
 from tests.support.quiet import wait_seen
 from tests.support.waiting import eventually
@@ -136,3 +141,70 @@ def test_a_deselected_parent_whose_hook_is_removed_keeps_the_finalizer_for_its_g
     parent.wait_for(lambda obj: len(obj["metadata"].get("finalizers", ())) < 2)
     let_broker_work(lab)
     assert parent.finalizers == [cleanup_finalizer(controller)]
+
+
+def assert_db_outlasts_app(lab, kube, parent, kind=CONFIG_MAP):
+    db = kube.get(kind, "db")
+    hold(kube, kind, "app")
+    parent.delete()
+    kube.wait_for(kind, "app", is_terminating)
+    let_collector_work(lab)
+    assert_survives(kube, db)
+    let_go(kube, kind, "app")
+    parent.wait_gone()
+
+
+@pytest.mark.parametrize("hook", ["added", "not added"])
+def test_a_deselected_parent_keeps_its_order_when_a_finalize_hook_is_added(lab, kube, hook):
+    controller = lab.composite(spec_as_answer)
+    parent = controller.parent(groups=TWO_GROUPS)
+    kube.wait_for(CONFIG_MAP, "app")
+    parent.settle()
+    deselect(lab, parent)
+    finalize = lab.hook({"finalized": True})
+    if hook == "added":
+        reconfigure(controller, hooks={"finalize": finalize.spec()})
+    let_broker_work(lab)
+    assert not finalize.calls
+    assert_db_outlasts_app(lab, kube, parent)
+
+
+@pytest.mark.parametrize("kind", ["composite", "decorator"])
+def test_a_deselected_parent_keeps_its_finalizer_while_its_groups_version_is_not_served(lab, kube, kind):
+    gizmo = new_kind(lab, "v1beta1")
+    crd = install(lab, gizmo)
+    rules = {"children" if kind == "composite" else "attachments": [gizmo.rule(optional=True)]}
+    controller = getattr(lab, kind)(spec_as_answer, **rules)
+    parent = controller.parent(groups=[group("db", gizmo("db")), group("app", gizmo("app"), after=["db"])])
+    kube.wait_for(gizmo, "app")
+    parent.settle()
+    deselect(lab, parent)
+    assert cleanup_finalizer(controller) in parent.finalizers
+    stop_serving_first_version(kube, crd)
+    wait_until_broker_misses(lab, gizmo)
+    wait_seen(lab, parent.annotate({"touched": "1"}))
+    let_broker_work(lab)
+    kube.patch(CRD, crd, [{"op": "replace", "path": "/spec/versions/0/served", "value": True}])
+    kube.wait_for(gizmo, "app")
+    lab.composite(children=[gizmo.rule()]).wait_ready()
+    let_broker_work(lab)
+    assert cleanup_finalizer(controller) in parent.finalizers
+
+
+@pytest.mark.parametrize("flags", ["narrowed", "unchanged"])
+def test_a_deselected_parent_keeps_its_order_after_its_namespace_was_unwatched_for_a_while(lab, kube, away, flags):
+    broker = lab.own_broker()
+    controller = lab.composite(spec_as_answer, parent=CLUSTER_PARENT)
+    db, app = (CONFIG_MAP(name, namespace=away.namespace) for name in ("db", "app"))
+    parent = controller.parent(groups=[group("db", db), group("app", app, after=["db"])])
+    away.wait_for(CONFIG_MAP, "app")
+    parent.settle()
+    deselect(lab, parent)
+    broker.stop()
+    other = lab.own_broker(*[f"--namespaces={kube.namespace}"] * (flags == "narrowed"))
+    let_broker_work(lab)
+    let_broker_work(lab)
+    other.stop()
+    lab.own_broker()
+    let_broker_work(lab)
+    assert_db_outlasts_app(lab, away, parent)

@@ -2,7 +2,15 @@
 
 import pytest
 
-from tests.guarantees.helpers import RETAIN, assert_survives, let_broker_work, no_broker, reconfigure, spec_as_answer
+from tests.guarantees.helpers import (
+    RETAIN,
+    assert_survives,
+    let_broker_work,
+    let_collector_work,
+    no_broker,
+    reconfigure,
+    spec_as_answer,
+)
 from tests.guarantees.test_deselected_cleanup import OPERATOR, deselect, is_marked_retained
 from tests.support.groups import group
 from tests.support.kinds import (
@@ -133,15 +141,6 @@ def test_a_removed_hooks_finalizer_stays_until_the_children_to_retain_are_listed
 
 def writes_to(kind, name):
     return lambda exchange: exchange.method != "GET" and exchange.path.endswith(f"/{kind.resource}/{name}")
-
-
-def let_collector_work(lab):
-    """Returns once the garbage collector has dealt with a later deletion."""
-    owner = lab.kube.create(SECRET(lab.unique_name()))
-    lab.kube.create(SECRET("collected", ownerReferences=[owner_reference(owner)]))
-    lab.kube.delete(SECRET, owner["metadata"]["name"])
-    lab.kube.wait_gone(SECRET, "collected")
-    let_broker_work(lab)
 
 
 @pytest.mark.parametrize("hooks", ["both", "finalize"])
