@@ -201,8 +201,8 @@ class _Observer:
         hides_tracked = self._phase is Phase.FINALIZING and propagation is Propagation.ORPHAN
         for table in tables if ownership.token else ():
             resource, ref = table.resource, table.resource.ref
-            declared = ref.at(HOME)
-            is_plain, is_declared = declared in definition.children, declared in definition.all_children
+            declared = definition.as_declared(ref)  # a clean-up may read the kind at another version
+            is_plain, is_declared = declared in definition.children, declared == ref.at(HOME)
             if not is_declared:  # no event handler of the controller covers it
                 tracked = Selector(((names.PARENT_UID, self._parent.uid),))
                 self._reader.follow(Selection(ref, labels=tracked, interest=Interest.PATCHES))
@@ -212,11 +212,11 @@ class _Observer:
             for stored in claimed:
                 is_tracked = ownership.tracks(stored)
                 # With no other mark, an owned object of a kind that only groups declare is another controller's.
-                is_marked = is_plain or is_tracked or (stored.group and definition.as_declared(ref))
+                is_marked = is_plain or is_tracked or (stored.group and declared)
                 is_ours = is_marked and ownership.owns(resource, stored) and ownership.is_of_this_part(stored)
                 if is_ours and not (hides_tracked and is_tracked) and lookup.has_body(resource, stored):
                     key, has_strayed = Key(ref, stored.namespace, stored.name), ownership.has_strayed(stored)
-                    self._owns_grouped |= bool(stored.group)
+                    self._owns_grouped |= self._phase is Phase.IDLE and bool(stored.group) and ownership.wrote(stored)
                     if not (is_declared or is_tracked):
                         name = frozenset([stored.name])
                         self._reader.follow(Selection(ref, stored.namespace, name, interest=Interest.PATCHES))

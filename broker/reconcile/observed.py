@@ -72,7 +72,7 @@ class Observed(msgspec.Struct, frozen=True, kw_only=True):
     children: LiveObjects
     tracked: Sequence[Key]  # those of them that the garbage collector does not remove
     grouped: Sequence[Key]
-    owns_grouped: bool  # also one that is not among the children, since it may be another controller's
+    owns_grouped: bool  # of an idle parent, whose owned objects may be another controller's and so are no children
     retained: frozenset[Key]
     holders: Mapping[Key, frozenset[str]]  # those of them that are retained for what they hold, with its kinds
     strays: LiveObjects  # owned, and no longer matching the parent's selector

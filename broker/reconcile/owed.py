@@ -161,18 +161,10 @@ def _always_cleans_up(observed: Observed) -> bool:
 
 
 def _is_finalized_alive(observed: Observed) -> bool:
-    """Whether the parent is deselected and its finalize hook is done with it, or with no hook, is owed nothing."""
+    """Whether the parent is deselected, and its finalize hook is done with it."""
     definition = observed.definition
-    if observed.phase is not Phase.IDLE or definition.hook_finalizer in observed.parent.finalizers:
-        return False
-    is_owed_nothing = not (observed.owed.has_entries or observed.part) and _sees_all_owned(observed)
-    return "finalize" in definition.hooks or is_owed_nothing
-
-
-def _sees_all_owned(observed: Observed) -> bool:
-    """Owned children are in no ledger, so they may be of any declared kind, and in any namespace of their parent."""
-    tables = [observed.kinds.get(ref) for ref in observed.definition.all_children]
-    return all(table and (observed.parent.namespace or not table.namespaces) for table in tables)
+    is_done = "finalize" in definition.hooks and definition.hook_finalizer not in observed.parent.finalizers
+    return observed.phase is Phase.IDLE and is_done
 
 
 def _is_in_sight(observed: Observed, cluster: OwedCluster) -> bool:

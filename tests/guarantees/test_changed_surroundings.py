@@ -244,3 +244,20 @@ def test_a_dependency_outlasts_a_group_whose_declared_version_is_retired(lab, ku
     kube.patch(new_kind(lab), "app", {"metadata": {"finalizers": None}})
     parent.wait_gone()
     place.wait_gone(CONFIG_MAP, "db")
+
+
+def test_a_new_retain_rule_keeps_plain_and_grouped_children_at_a_moved_version(lab, kube):
+    gizmo = new_kind(lab, "v1beta1")
+    crd = install(lab, gizmo)
+    controller = lab.composite(spec_as_answer, children=[gizmo.rule(optional=True)])
+    parent = controller.parent(children=[gizmo("plain")], groups=[group("app", gizmo("grouped"))])
+    kube.wait_for(gizmo, "grouped")
+    parent.settle()
+    stop_serving_first_version(kube, crd)
+    wait_until_broker_misses(lab, gizmo)
+    reconfigure(controller, childResources=[gizmo.rule(optional=True, deletionPolicy="Retain")])
+    parent.sync_again()
+    children = [kube.get(new_kind(lab), name) for name in ("plain", "grouped")]
+    parent.delete()
+    parent.wait_gone()
+    assert [owners(assert_survives(kube, child)) for child in children] == [[], []]

@@ -19,11 +19,22 @@ from tests.guarantees.helpers import (
 from tests.guarantees.test_endless_waits import pod_that_mounts_the_claim
 from tests.reconcile.test_teardown import DATA
 from tests.support.groups import group, hold, is_terminating, let_go, wait_held
-from tests.support.kinds import CLUSTER_PARENT, CONFIG_MAP, CRD, POD, Kind
+from tests.support.kinds import (
+    CLUSTER_PARENT,
+    CONFIG_MAP,
+    CRD,
+    DEPLOYMENT,
+    POD,
+    REPLICA_SET,
+    SECRET,
+    Kind,
+    workload_spec,
+)
 from tests.support.lab import SELECTED_BY
 from tests.support.quiet import wait_seen
 from tests.support.waiting import eventually
 
+DONE = {"finalized": True}
 OPERATOR = "operator.example/last-backup"
 TWO_GROUPS = [group("db", CONFIG_MAP("db")), group("app", CONFIG_MAP("app"), after=["db"])]
 
@@ -120,16 +131,6 @@ def test_a_former_controller_leaves_the_children_while_the_next_ones_finalizer_h
     assert_survives(kube, db)
 
 
-def test_a_deselected_parent_is_freed_when_its_hook_is_removed(lab, kube):
-    controller = lab.composite(finalize=spec_as_answer, children=ANYWHERE)
-    parent = controller.parent(children=[CONFIG_MAP("a")])
-    parent.settle()
-    deselect(lab, parent)
-    parent.wait_call(hook="finalize")
-    reconfigure(controller, hooks={"finalize": None})
-    parent.wait_for(lambda obj: not obj["metadata"].get("finalizers"))
-
-
 def test_a_deselected_parent_whose_hook_is_removed_keeps_the_finalizer_for_its_groups(lab, kube):
     controller = lab.composite(spec_as_answer, finalize=spec_as_answer)
     parent = controller.parent(groups=TWO_GROUPS)
@@ -154,16 +155,14 @@ def assert_db_outlasts_app(lab, kube, parent, kind=CONFIG_MAP):
     parent.wait_gone()
 
 
-@pytest.mark.parametrize("hook", ["added", "not added"])
-def test_a_deselected_parent_keeps_its_order_when_a_finalize_hook_is_added(lab, kube, hook):
+def test_a_deselected_parent_keeps_its_order_when_a_finalize_hook_is_added(lab, kube):
     controller = lab.composite(spec_as_answer)
     parent = controller.parent(groups=TWO_GROUPS)
     kube.wait_for(CONFIG_MAP, "app")
     parent.settle()
     deselect(lab, parent)
-    finalize = lab.hook({"finalized": True})
-    if hook == "added":
-        reconfigure(controller, hooks={"finalize": finalize.spec()})
+    finalize = lab.hook(DONE)
+    reconfigure(controller, hooks={"finalize": finalize.spec()})
     let_broker_work(lab)
     assert not finalize.calls
     assert_db_outlasts_app(lab, kube, parent)
@@ -191,8 +190,7 @@ def test_a_deselected_parent_keeps_its_finalizer_while_its_groups_version_is_not
     assert cleanup_finalizer(controller) in parent.finalizers
 
 
-@pytest.mark.parametrize("flags", ["narrowed", "unchanged"])
-def test_a_deselected_parent_keeps_its_order_after_its_namespace_was_unwatched_for_a_while(lab, kube, away, flags):
+def test_a_deselected_parent_keeps_its_order_after_its_namespace_was_unwatched_for_a_while(lab, kube, away):
     broker = lab.own_broker()
     controller = lab.composite(spec_as_answer, parent=CLUSTER_PARENT)
     db, app = (CONFIG_MAP(name, namespace=away.namespace) for name in ("db", "app"))
@@ -201,10 +199,40 @@ def test_a_deselected_parent_keeps_its_order_after_its_namespace_was_unwatched_f
     parent.settle()
     deselect(lab, parent)
     broker.stop()
-    other = lab.own_broker(*[f"--namespaces={kube.namespace}"] * (flags == "narrowed"))
-    let_broker_work(lab)
+    other = lab.own_broker(f"--namespaces={kube.namespace}")
     let_broker_work(lab)
     other.stop()
     lab.own_broker()
     let_broker_work(lab)
     assert_db_outlasts_app(lab, away, parent)
+
+
+def test_a_deselected_parents_order_outlasts_a_kind_that_was_taken_out_and_put_back(lab, kube):
+    controller = lab.composite(spec_as_answer)
+    parent = controller.parent(groups=TWO_GROUPS)
+    kube.wait_for(CONFIG_MAP, "app")
+    parent.settle()
+    deselect(lab, parent)
+    reconfigure(controller, childResources=[SECRET.rule()])
+    let_broker_work(lab)
+    reconfigure(controller, childResources=[CONFIG_MAP.rule("InPlace")])
+    let_broker_work(lab)
+    assert_db_outlasts_app(lab, kube, parent)
+
+
+def test_a_copied_group_mark_does_not_keep_a_deselected_deployments_finalizer(lab, kube):
+    rules = [REPLICA_SET.rule()]
+    inner = lab.composite(None, finalize=DONE, parent=DEPLOYMENT, children=rules, generateSelector=False)
+
+    def groups(labels):
+        app = DEPLOYMENT("app", labels=labels, spec=workload_spec())
+        return [group("db", CONFIG_MAP("db")), group("app", app, after=["db"])]
+
+    controller = lab.composite(spec_as_answer, children=[DEPLOYMENT.rule(), CONFIG_MAP.rule()])
+    outer = controller.parent(groups=groups(inner.parent_labels))
+    kube.wait_for(DEPLOYMENT, "app", lambda obj: cleanup_finalizer(inner) in obj["metadata"]["finalizers"])
+    (name,) = eventually(lambda: kube.names(REPLICA_SET))
+    wait_seen(lab, kube.get(REPLICA_SET, name))
+    outer.edit(groups=groups({}))
+    inner.hooks["finalize"].wait_for()
+    kube.wait_for(DEPLOYMENT, "app", lambda obj: "finalizers" not in obj["metadata"])

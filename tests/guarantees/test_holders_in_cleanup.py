@@ -11,7 +11,7 @@ from tests.guarantees.helpers import (
     reconfigure,
     spec_as_answer,
 )
-from tests.guarantees.test_deselected_cleanup import OPERATOR, deselect, is_marked_retained
+from tests.guarantees.test_deselected_cleanup import DONE, OPERATOR, deselect, is_marked_retained
 from tests.support.groups import group
 from tests.support.kinds import (
     CLUSTER_PARENT,
@@ -25,7 +25,6 @@ from tests.support.kinds import (
 )
 from tests.support.quiet import wait_seen
 
-DONE = {"finalized": True}
 KEPT = CONFIG_MAP.rule(deletionPolicy="Retain")
 
 
