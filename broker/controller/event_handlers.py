@@ -132,7 +132,9 @@ class EventHandlers:
         parents = self._parent_index.parents
         named = [parents[uid] for uid in (stored.owner, stored.labels.get(names.PARENT_UID, "")) if uid in parents]
         part = self._kind.part_for(stored, as_child=True) if named else None
-        return [] if part is None else [(parent, "" if parent.stored.deleting else part) for parent in named]
+        # A deleted parent's own sync cleans up after all of its children, also those that are of no part.
+        parts = ((parent, "" if parent.stored.deleting else part) for parent in named)
+        return [(parent, its) for parent, its in parts if its is not None]
 
     def _plain_rule(self, resource: Resource, child: Stored) -> ChildRule | None:
         """The rule of a child whose status the hook is shown, and for which no group or rollout waits."""

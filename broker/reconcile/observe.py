@@ -1,12 +1,14 @@
 """The first stage: what the parent has. It reads the tables in one step, writes nothing and calls no hook."""
 
+from collections.abc import Iterable
+
 import msgspec
 
 from broker.definition.selections import Interest, Selection
 from broker.definition.selectors import Selector
 from broker.model import names
 from broker.model.errors import BrokerError, ClusterError, ParentError
-from broker.model.keys import HOME, REVISIONS, Key, Resource
+from broker.model.keys import HOME, REVISIONS, Key, Resource, ResourceRef
 from broker.model.record import Wait
 from broker.model.stored import Stored
 from broker.model.table import Table
@@ -202,11 +204,10 @@ class _Observer:
         for table in tables if ownership.token else ():
             resource, ref = table.resource, table.resource.ref
             declared = definition.as_declared(ref)  # a clean-up may read the kind at another version
-            is_plain, is_declared = declared in definition.children, declared == ref.at(HOME)
-            if not is_declared:  # no event handler of the controller covers it
-                tracked = Selector(((names.PARENT_UID, self._parent.uid),))
-                self._reader.follow(Selection(ref, labels=tracked, interest=Interest.PATCHES))
+            is_plain = declared in definition.children
             claimed = table.claimed_by(ownership.token or "")
+            if declared != ref.at(HOME):
+                self._follow_unhandled(ref, claimed)
             if fetched.written:  # after a dry run of an adoption, the table's index does not have the object yet
                 claimed = list(map(fetched.latest, [*claimed, *filter(table.has, fetched.written.values())]))
             for stored in claimed:
@@ -217,13 +218,18 @@ class _Observer:
                 if is_ours and not (hides_tracked and is_tracked) and lookup.has_body(resource, stored):
                     key, has_strayed = Key(ref, stored.namespace, stored.name), ownership.has_strayed(stored)
                     self._owns_grouped |= self._phase is Phase.IDLE and bool(stored.group) and ownership.wrote(stored)
-                    if not (is_declared or is_tracked):
-                        name = frozenset([stored.name])
-                        self._reader.follow(Selection(ref, stored.namespace, name, interest=Interest.PATCHES))
                     if is_tracked or self._is_this_controllers(stored, has_strayed):
                         is_stray = has_strayed and self._phase is not Phase.CLEANING
                         (strays if is_stray else children)[key] = (resource, stored)
         return children, strays
+
+    def _follow_unhandled(self, ref: ResourceRef, claimed: Iterable[Stored]) -> None:
+        """For a kind that no event handler of the controller covers. One interest keeps the body, and one wakes."""
+        tracked = Selection(ref, labels=Selector(((names.PARENT_UID, self._parent.uid),)))
+        untracked = (stored for stored in claimed if not self._ownership.tracks(stored))
+        for selection in (tracked, *(Selection(ref, each.namespace, frozenset([each.name])) for each in untracked)):
+            for interest in (Interest.PATCHES, Interest.METADATA):
+                self._reader.follow(selection._replace(interest=interest))
 
     def _is_this_controllers(self, owned: Stored, has_strayed: bool) -> bool:
         """An owner reference names the parent, which other controllers and operators may serve too."""

@@ -8,11 +8,14 @@ from tests.guarantees.helpers import (
     NOT_INSTALLED,
     assert_survives,
     install,
+    let_broker_work,
     new_kind,
     reconfigure,
     spec_as_answer,
+    stop_serving_first_version,
     wait_until_broker_misses,
 )
+from tests.kinds.test_map import MAP
 from tests.reconcile.test_teardown import DATA
 from tests.support.commands import saved
 from tests.support.groups import (
@@ -35,12 +38,14 @@ from tests.support.kinds import (
     PARENT,
     POD,
     REVISION,
+    SECRET,
     STATEFUL_SET,
     WIDGET,
     pod_spec,
     workload_spec,
 )
 from tests.support.lab import SELECTED_BY, from_spec
+from tests.support.quiet import wait_seen
 from tests.support.roles import forbidden, least_privileged
 from tests.support.rollouts import rolling
 from tests.support.waiting import eventually
@@ -419,3 +424,57 @@ def test_a_parent_goes_whose_grouped_child_is_newly_retained_with_no_sync_hook(l
     parent.delete()
     parent.wait_gone()
     assert_survives(kube, data)
+
+
+def a_map_into(lab, namespace):
+    def answer(call):
+        return {"outputs": [SECRET(call["input"]["metadata"]["name"], namespace=namespace)]}
+
+    name = lab.unique_name()
+    return lab.controller(
+        MAP,
+        name,
+        PARENT,
+        parentResource=PARENT.rule(labelSelector={"matchLabels": {SELECTED_BY: name}}),
+        inputResources=[WIDGET.rule()],
+        outputResources=[SECRET.rule("InPlace", scope="Cluster")],
+        hooks={"map": lab.hook(answer).spec()},
+    )
+
+
+def wait_until_it_rests(lab, parent):
+    """The clean-up has said what it waits for, so none of its own writes causes another sync."""
+    parent.wait_event(reason="FinalizerHeld")
+    let_broker_work(lab)
+
+
+def test_a_maps_parent_goes_once_a_slow_output_without_its_key_is_gone(lab, kube, away):
+    kube.create(WIDGET("a"))
+    parent = a_map_into(lab, away.namespace).parent(selector={})
+    hold(away, SECRET, "a")
+    wait_seen(lab, away.label(SECRET, "a", {"hookbroker.io/map-key": None}))
+    parent.delete()
+    wait_until_it_rests(lab, parent)
+    let_go(away, SECRET, "a")
+    away.wait_gone(SECRET, "a")
+    parent.wait_gone()
+
+
+@pytest.mark.parametrize(("size", "way_out"), [(5000, "gone"), (1, "marks removed")])
+def test_a_grouped_child_at_a_moved_version_frees_its_parent(lab, kube, size, way_out):
+    gizmo, moved = new_kind(lab, "v1beta1"), new_kind(lab)
+    crd = install(lab, gizmo)
+    big = gizmo("app", spec={"x": "x" * size})
+    parent = lab.composite(spec_as_answer, children=[gizmo.rule()]).parent(groups=[group("app", big)])
+    hold(kube, gizmo, "app")
+    parent.settle()
+    stop_serving_first_version(kube, crd)
+    wait_until_broker_misses(lab, gizmo)
+    parent.delete()
+    wait_until_it_rests(lab, parent)
+    assert is_terminating(kube.get(moved, "app")), [event["message"] for event in parent.events()]
+    if way_out == "gone":
+        let_go(kube, moved, "app")
+    else:
+        kube.annotate(moved, "app", {"hookbroker.io/group": None})
+    parent.wait_gone()
