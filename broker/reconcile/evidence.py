@@ -19,10 +19,12 @@ from broker.reconcile.responses import Responses, silent_groups
 
 
 def before_hooks(observed: Observed, parent_confirmed: bool) -> Evidence:
+    """No hook has a say in these writes, so what hooks cannot be shown does not matter to them."""
     definition = observed.definition
     return Evidence(
         controller=definition.id,
         ownership=observed.ownership,
+        incomplete=observed.unavailable[0].why if observed.unavailable else "",
         retained=observed.retained,
         manages_children=definition.manages_children,
         parent_confirmed=parent_confirmed,

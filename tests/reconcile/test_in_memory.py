@@ -139,6 +139,17 @@ def test_an_unknown_table_calls_no_hook_and_drops_no_finalizer(tracking, why):
     assert record.waits[-1].what.startswith("removing hookbroker.io/")
 
 
+def test_the_finalizer_of_a_removed_hook_stays_until_the_children_are_known():
+    seams = Seams(CONFIG_MAP.rule())
+    finalizer = "metacontroller.io/compositecontroller-c"
+    seams.table(ref(PARENT)).put(msgspec.structs.replace(seams.parent, finalizers=(finalizer,)))
+    seams.unknown = {ref(CONFIG_MAP): Unknown(Why.FAILED, "not known")}
+    record, writes = seams.sync({})
+    assert (writes, record.waits) == ([], [(f"removing {finalizer}", "not known")])
+    seams.unknown = {}
+    assert seams.sync()[1] == ["finalizer Parent"]
+
+
 def test_a_kind_that_is_gone_holds_no_parent(tracking):
     tracking.unknown = {ref(CONFIG_MAP): Unknown(Why.ABSENT, "not served")}
     tracking.locations = {ref(CONFIG_MAP): Absence.GONE}
