@@ -31,6 +31,7 @@ class FinalizerPolicy:
         self._name = name
         self._namespaces = namespaces
         self._check = check
+        self._ours = name.hook_finalizer, name.cleanup_finalizer
 
     async def enforce(self, resource: Resource, controller: Stored, parent_kinds: Iterable[ResourceRef]) -> None:
         """For a deleted controller, only once it has stopped."""
@@ -46,27 +47,25 @@ class FinalizerPolicy:
 
     async def _free_parents(self, ref: ResourceRef) -> str:
         """Returns once a live list shows no parent that holds them, or else with why that cannot be shown."""
-        ours, evidence = (
-            (self._name.hook_finalizer, self._name.cleanup_finalizer),
-            Evidence(controller=self._name, uninstalling=True),
-        )
+        evidence = Evidence(controller=self._name, uninstalling=True)
         resource = await locate(self._home.connection, ref)
         if isinstance(resource, Absence):
             return "" if resource is Absence.GONE else f"no version of {ref} is served, so its parents cannot be freed"
 
         async def free(parent: Stored) -> None:
             try:
-                await self._write(remove_finalizers(resource, parent, *ours), evidence)
+                await self._write(remove_finalizers(resource, parent, *self._ours), evidence)
             except ApiError as error:
                 if not error.outdated:
                     raise
 
-        while held := await self._holding(resource, set(ours)):
+        while held := await self.holding(resource):
             await for_each(held, free)
         return ""
 
-    async def _holding(self, resource: Resource, finalizers: set[str]) -> list[Stored]:
-        held = []
+    async def holding(self, resource: Resource) -> list[Stored]:
+        """The objects that have one of the controller's finalizers, by a live list."""
+        held, finalizers = [], set(self._ours)
         for namespace in self._namespaces if resource.namespaced and self._namespaces else [""]:
             listed = list_objects(self._home.connection, resource, namespace)
             held += [stored async for stored in listed if not finalizers.isdisjoint(stored.finalizers)]

@@ -13,11 +13,11 @@ from broker.definition.compile import compile_controller
 from broker.definition.controller import ControllerName, Quota
 from broker.definition.resources import declared_parents, former_parent, recorded_parents
 from broker.kinds.catalog import as_hooks_get_it
-from broker.kube import objects
+from broker.kube.listing import list_objects
 from broker.kube.own_status import OwnStatus, Report
 from broker.kube.store import Store
 from broker.model import names
-from broker.model.errors import ApiError, BrokerError, WriteBarred
+from broker.model.errors import ApiError, BrokerError, ClusterError, WriteBarred
 from broker.model.keys import HOME, ResourceRef
 from broker.model.stored import Stored
 from broker.model.table import Table, Unknown, Why
@@ -151,15 +151,22 @@ class Supervisor:
         """Bars its writes at once. `run` then stops it, and compiles the latest spec."""
         controller.run_state.retired, self._compiled = True, None
 
-    def _drop_freed_kinds(self, controller: Controller) -> None:
+    async def _drop_freed_kinds(self) -> None:
         """Restarts the controller without a former parent kind once no object of that kind needs it."""
+        controller = self.controller
+        if controller is None or controller.run_state.retired:
+            return
         definition = controller.definition
         for ref in (ref for ref, rule in definition.parents.items() if rule.former):
             table = controller.watches.watch(ref).store.current
             if not isinstance(table, Table) or table.watched_namespaces:
                 continue  # under --namespaces, those in the others may need it
-            if not any(definition.concerns(ref, stored) for stored in table):
+            if any(definition.concerns(ref, stored) for stored in table):
+                continue
+            # A watch may lag. So the replica that writes the status decides, by a live list, and the others follow.
+            if self._services.shards.term(str(self.name)) and not await self._policy.holding(table.resource):
                 self._freed_kinds.add(ref)
+            if ref not in self._parent_kinds:
                 self._retire(controller)
 
     async def _follow_former_kinds(self) -> None:
@@ -179,10 +186,9 @@ class Supervisor:
     async def _run_latest(self) -> None:
         try:
             await self._follow_former_kinds()
+            await self._drop_freed_kinds()
         except BrokerError as error:
-            log.warning("cannot find a former parent kind", controller=str(self.name), error=str(error))
-        if self.controller and not self.controller.run_state.retired:
-            self._drop_freed_kinds(self.controller)
+            log.warning("cannot read a former parent kind", controller=str(self.name), error=str(error))
         if self.controller and self.controller.run_state.retired:
             await self._stop()
         stored = self.stored
@@ -210,20 +216,25 @@ class Supervisor:
         log.info("starting a controller", controller=str(self.name), generation=stored.generation)
         self._brake.set_limit(definition.delete_limit)
         election = self._services.settings.election
-        is_sharded = bool(election and election.shards)
-        if is_sharded and wants_finalizer(self._content):
-            self.controller.run_state.confirm = self._confirm_not_deleted
         self.controller.start()
-        if is_sharded:
+        if election and election.shards:
+            self.controller.run_state.reread = self._reread
             self._services.note_sharding(definition)
         self.review()
 
-    async def _confirm_not_deleted(self) -> None:
-        """Another replica may be freeing the parents for a deletion that this one's watch has yet to show."""
-        table = self._store.table
-        live = await objects.read(self._services.home, table.resource, "", self.name.name) if table else None
-        if live is None or live.deleting:
-            raise WriteBarred("the controller is being deleted")
+    async def _reread(self) -> None:
+        """Another replica may have confirmed an edit in the status, or freed the parents, while our watch lags.
+
+        The reply reaches `observe` through the store, which bars the writes of an outdated version.
+        """
+        table, connection, name = self._store.table, self._services.home.connection, self.name.name
+        try:  # a list, since the broker's role need not have `get`
+            found = [live async for live in list_objects(connection, table.resource, "", name)] if table else []
+        except ApiError as error:  # it must not pass for the reply to the write
+            raise ClusterError(f"cannot read the controller before this write: {error}") from None
+        if not found:
+            raise WriteBarred("the controller is gone")
+        self._store.replied(found[0], keep=True)
 
     async def _stop(self) -> None:
         if controller := self.controller:

@@ -1,6 +1,6 @@
 """The writer of a live sync. Before every hook call and write, it checks that this replica may still act."""
 
-from asyncio import CancelledError
+from asyncio import CancelledError, Lock
 from collections.abc import Awaitable, Callable, Collection, Hashable
 from dataclasses import dataclass
 from functools import partial
@@ -38,7 +38,7 @@ class RunState:
     draining: bool = False  # running syncs may finish their writes
     retired: bool = False
     account_problem: str = ""  # fails all that would be done as the account; a clean-up may need none of that
-    confirm: Callable[[], Awaitable[None]] | None = None  # awaited before a parent gets a finalizer; may bar that
+    reread: Callable[[], Awaitable[None]] | None = None  # with shards: reads the controller live, which may retire it
 
 
 class LiveWriter:
@@ -64,6 +64,8 @@ class LiveWriter:
         self._planned_for = work.parent.stored
         self._term = services.shards.term(work.parent.token)
         self._replacements = services.remotes.replacements
+        self._confirming: Lock | None = None
+        self._is_confirmed = False
 
     def begin(self, parent: Stored) -> None:
         self._planned_for, self._replacements = parent, self._services.remotes.replacements
@@ -104,8 +106,8 @@ class LiveWriter:
     async def _write(self, write: Approved) -> Stored | None:
         action, pending, uid = write.action, self._pending, self._parent.stored.uid
         cluster, user = self._services.cluster(action.resource.ref.cluster), self._user_for(action)
-        if self._run_state.confirm and action.verb is Verb.FINALIZER and action.adds_finalizer:
-            await self._run_state.confirm()
+        if self._run_state.reread:
+            await self._confirm_controller(action, self._run_state.reread)
         self.check(action)
         pending.sent(uid)
         try:
@@ -119,6 +121,17 @@ class LiveWriter:
             pending.ended(uid)
         pending.succeeded(uid, action)
         return result
+
+    async def _confirm_controller(self, action: Action, reread: Callable[[], Awaitable[None]]) -> None:
+        """Before each new finalizer, and once for all that a sync destroys."""
+        if action.verb is Verb.FINALIZER and action.adds_finalizer:
+            await reread()
+        elif action.destroys:
+            self._confirming = self._confirming or Lock()
+            async with self._confirming:
+                if not self._is_confirmed:
+                    await reread()
+                    self._is_confirmed = True
 
     async def dry_run(self, action: Action) -> Stored | None:
         async with self._services.bounds.api_requests(action.resource.ref.cluster, self._owner):

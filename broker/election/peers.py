@@ -1,6 +1,7 @@
 """The Leases of one installation, and what they say about its replicas."""
 
 import asyncio
+import re
 import socket
 from contextlib import suppress
 from uuid import uuid4
@@ -33,11 +34,12 @@ class Peers:
         self.loaded = False
         self._connection = connection
         self._election = election
-        self._replica_prefix = f"{election.name}-replica-"
+        # Expired ones are deleted, so no other program's Lease may pass for one.
+        self._is_replica = re.compile(re.escape(election.name) + "-replica-[0-9a-f]{12}").fullmatch
         self._leases: dict[str, Lease] = {}
         self._leader = self._lease(election.name)
         # The Lease that this replica renews to show that it is alive.
-        self.member_lease = self._lease(self._replica_prefix + unique) if election.shards else self._leader
+        self.member_lease = self._lease(f"{election.name}-replica-{unique}") if election.shards else self._leader
         self.shards = [self._lease(f"{election.name}-shard-{index}") for index in range(election.shards)] or [
             self._leader
         ]
@@ -52,7 +54,7 @@ class Peers:
     @property
     def replicas(self) -> list[Lease]:
         """The member Leases of sharded replicas, expired ones included."""
-        return [lease for name, lease in self._leases.items() if name.startswith(self._replica_prefix)]
+        return [lease for name, lease in self._leases.items() if self._is_replica(name)]
 
     @property
     def compatible_replicas(self) -> list[str]:
@@ -95,7 +97,7 @@ class Peers:
             self.changed(resource, None, stored)
 
     def changed(self, resource: Resource, old: Stored | None, new: Stored | None) -> bool:
-        if new and (new.name in self._leases or new.name.startswith(self._replica_prefix)):
+        if new and (new.name in self._leases or self._is_replica(new.name)):
             self._lease(new.name).observe(new.decoded())
             self.updated.set()
         elif old and not new and (lease := self._leases.get(old.name)):

@@ -51,8 +51,10 @@ def read_listed(item: msgspec.Raw, resource: Resource) -> Stored:
     return stored
 
 
-async def list_objects(connection: Connection, resource: Resource, namespace: str) -> AsyncGenerator[Stored, None]:
-    async for page in pages(connection, resource, Feed(namespace)):
+async def list_objects(
+    connection: Connection, resource: Resource, namespace: str, name: str = ""
+) -> AsyncGenerator[Stored, None]:
+    async for page in pages(connection, resource, Feed(namespace, name)):
         for item in page.items or ():
             yield read_listed(item, resource)
 

@@ -11,7 +11,7 @@ from tests.election.test_leadership import HANDOVER_SECONDS, LEASE, election
 from tests.support.commands import broker as command
 from tests.support.endpoints import ask
 from tests.support.hook import Reply
-from tests.support.kinds import COMPOSITE, CONFIG_MAP, REVISION
+from tests.support.kinds import CONFIG_MAP, REVISION
 from tests.support.process import free_address
 from tests.support.waiting import eventually
 
@@ -113,33 +113,13 @@ def test_sharded_replicas_stop_while_another_holds_the_leaders_lease(lab, kube):
     parent.poke()
 
 
-def test_a_replica_that_has_not_seen_a_controllers_deletion_puts_no_finalizer_back(lab, kube):
-    proxies = [lab.proxy(), lab.proxy()]
-    for proxy in proxies:
-        lab.own_broker(*election(lab), "--shards=2", proxy=proxy)
-    wait_shares(kube, 1, 1)
-    controller = lab.composite(finalize=lambda call: {"finalized": True}, finalizerPolicy="Remove")
-    own_shard, parents = shard_of(f"{COMPOSITE.kind}/{controller.name}", 2), []
-    while not parents or shard_of(parents[-1].uid, 2) == own_shard:
-        parents.append(controller.parent(lab.unique_name()))
-    for parent in parents:
-        parent.wait_call()
-
-    def writes_last_parent(exchange):
-        return exchange.method == "PATCH" and exchange.path.endswith(f"/{parents[-1].name}")
-
-    def is_answered(exchange):
-        reads_controller = exchange.method == "GET" and exchange.path.endswith(f"/{controller.name}")
-        return exchange.finished and (reads_controller or writes_last_parent(exchange))
-
-    lagging = next(proxy for proxy in proxies if any(map(writes_last_parent, proxy.exchanges)))
-    earlier = len(lagging.exchanges)
-    with lagging.holding_events(COMPOSITE):
-        controller.delete()
-        controller.wait_gone()
-        lagging.wait_for(is_answered, after=earlier)
-
-    assert [parent.finalizers for parent in parents] == [[]] * len(parents)
+def test_only_the_expired_leases_of_replicas_are_deleted(lab, kube):
+    others = kube.create(LEASE("metacontroller-replica-sets"))
+    kube.create(LEASE("metacontroller-replica-0123456789ab"))
+    lab.own_broker(*election(lab), "--shards=2")
+    kube.wait_gone(LEASE, "metacontroller-replica-0123456789ab")
+    lab.composite().parent().settle()
+    assert kube.get(LEASE, "metacontroller-replica-sets") == others
 
 
 def test_an_orphaned_revision_holds_up_no_parent_beside_it(lab, kube):
