@@ -50,7 +50,7 @@ class Supervisor:
         self._rate_limits: dict[Quota, CallLimit] = {}
         self._status = OwnStatus(services.home, self._check_shard)
         self._policy = FinalizerPolicy(services.home, name, services.settings.namespaces, self._check_shard)
-        self._freed_kinds: set[ResourceRef] = set()  # former parent kinds of which no object holds a finalizer
+        self._freed_kinds: set[tuple[str, str]] = set()  # former parent kinds of which no object holds a finalizer
         self._moved_kinds: dict[tuple[str, str], ResourceRef] = {}  # former parent kinds, at a version that is served
         self._locate_at = 0.0
         self._reported: tuple[str, int] | None = None  # the UID and generation whose status was last written
@@ -138,7 +138,7 @@ class Supervisor:
     def _parent_kinds(self) -> list[ResourceRef]:
         """The kinds whose objects may hold this controller's finalizers: those of its spec, and former ones."""
         served = (self._moved_kinds.get(ref.group_resource, ref) for ref in recorded_parents(self._content))
-        recorded = (ref for ref in served if ref not in self._freed_kinds)
+        recorded = (ref for ref in served if ref.group_resource not in self._freed_kinds)
         return list({ref.group_resource: ref for ref in (*recorded, *declared_parents(self._content))}.values())
 
     @property
@@ -165,7 +165,7 @@ class Supervisor:
                 continue
             # A watch may lag. So the replica that writes the status decides, by a live list, and the others follow.
             if self._services.shards.term(str(self.name)) and not await self._policy.holding(table.resource):
-                self._freed_kinds.add(ref)
+                self._freed_kinds.add(ref.group_resource)
             if ref not in self._parent_kinds:
                 self._retire(controller)
 
@@ -197,7 +197,9 @@ class Supervisor:
         self._compiled, self._compiled_spec = (stored.uid, stored.generation), self._content.get("spec")
         try:
             definition = compile_controller(self._content, self._services.settings.defaults)
-            self._freed_kinds -= definition.parents.keys()
+            for declared in definition.parents:
+                self._freed_kinds.discard(declared.group_resource)
+                self._moved_kinds.pop(declared.group_resource, None)
             definition.parents |= {
                 ref: former_parent(ref) for ref in self._parent_kinds if ref not in definition.parents
             }

@@ -87,6 +87,7 @@ class LiveWriter:
             raise WriteBarred("a RemoteCluster now leads to another cluster")
 
     def check_before_call(self) -> None:
+        self._is_confirmed = False  # the controller may be edited during the call
         self.check()
         self._require_account()
         if self._run_state.draining or not self._services.shards.accepts(self._parent.token):
@@ -123,7 +124,7 @@ class LiveWriter:
         return result
 
     async def _confirm_controller(self, action: Action, reread: Callable[[], Awaitable[None]]) -> None:
-        """Before each new finalizer, and once for all that a sync destroys."""
+        """Before each new finalizer, and once for all that a sync destroys after its last hook call."""
         if action.verb is Verb.FINALIZER and action.adds_finalizer:
             await reread()
         elif action.destroys:

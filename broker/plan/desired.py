@@ -13,6 +13,7 @@ from broker.model import names
 from broker.model.errors import HookError
 from broker.model.keys import HOME, Key, Resource, ResourceRef
 from broker.model.plurals import usual_plural
+from broker.model.stored import Stored
 from broker.model.table import Watched
 from broker.plan.manifests import (
     fold_string_data,
@@ -137,6 +138,15 @@ class DesiredChild(msgspec.Struct, eq=False, kw_only=True):
         """Those that the hook gives it."""
         metadata = _decode_header(self.raw).metadata
         return [owner.uid for owner in (metadata and metadata.owner_references) or () if owner.uid]
+
+    def selected_if_owned(self, live: Stored) -> "DesiredChild":
+        """A tracked child need not match the parent's selector. The mark that makes it an owned one sees to that."""
+        selector, marks = self.ownership.selector, self.marks
+        if not (selector and marks.owner) or selector.matches({**live.labels, **self.ownership.labels}):
+            return self
+        asked = self.manifest()["metadata"].get("labels") or {}
+        selected_by = {term[0]: asked.get(term[0]) for term in (*selector.equal, *selector.requirements)}
+        return msgspec.structs.replace(self, marks=marks._replace(selected_by=selected_by))
 
     def manifest(self, applied_finalizers: Collection[str] = ()) -> Json:
         """The child as it is recorded: with its namespace and what identifies it as ours, and without marks.

@@ -26,7 +26,7 @@ class Marks(NamedTuple):
     owner: Json | None  # None for a tracked child
     labels: dict[str, str]
     annotations: dict[str, str]
-    selected_by: Mapping[str, str] = {}  # the generated labels, without which an owned child is released as a stray
+    selected_by: Mapping[str, str | None] = {}  # the labels without which an owned child is released as a stray
 
     @property
     def retain(self) -> bool:

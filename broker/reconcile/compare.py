@@ -177,6 +177,8 @@ class Comparison:
             return Child(
                 desired, live, ChildState.SETTLED if has_run else ChildState.TERMINATING, has_run=has_run
             ), True
+        if live.owner != desired.marks.parent_uid:
+            desired = desired.selected_if_owned(live)
         child = Child(desired, live, ChildState.SETTLED, awaits_consumer=key in self._observed.awaiting_consumer)
         if live.group != desired.group and self._changes_hook(live.group, desired.group):
             return move_to_its_hook(child, live), True

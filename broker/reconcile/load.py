@@ -37,6 +37,8 @@ async def load(context: Context, state: ParentState, record: SyncRecord, *, fina
         observed = observe(context, record.resource, parent, record.subject.part, state, fetched)
         if isinstance(observed, Observed):
             remember_ledger(state, observed)
+            if observed.unavailable and (parent.deleting or observed.phase is Phase.FINALIZING):
+                record.resync_in(POLL_SECONDS)
             if prepares and ((plan := plan_preparation(observed, state)).hold or plan.actions):
                 goes_on, prepares = await _prepare(plan, observed, context, state, record, fetched)
                 if goes_on:

@@ -118,7 +118,7 @@ async def _clean_up(observed: Observed, context: Context, state: ParentState, re
     updates = context.kind.parent_updates(observed, outcome, state) if waits else []
     record.add(await applier.update_parent([*updates, *forget_after_cleanup(observed, is_done=not waits)], known))
     waits_for_volumes = observed.nested_claims or protected_volumes(observed.children)
-    if observed.writes_pending or observed.unavailable or waits_for_volumes:
+    if observed.writes_pending or waits_for_volumes:
         record.resync_in(POLL_SECONDS)
 
 

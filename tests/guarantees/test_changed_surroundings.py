@@ -20,7 +20,7 @@ from tests.kinds.test_map import MAP, OUTPUT, mapper
 from tests.support.controller import Controller
 from tests.support.groups import declared, group, hold, is_terminating, wait_states
 from tests.support.hook import Reply
-from tests.support.kinds import CLUSTER_PARENT, CONFIG_MAP, NAMESPACE, PARENT, WIDGET, owners
+from tests.support.kinds import CLUSTER_PARENT, CONFIG_MAP, CRD, NAMESPACE, PARENT, WIDGET, owners
 from tests.support.lab import SELECTED_BY
 
 
@@ -261,3 +261,27 @@ def test_a_new_retain_rule_keeps_plain_and_grouped_children_at_a_moved_version(l
     parent.delete()
     parent.wait_gone()
     assert [owners(assert_survives(kube, child)) for child in children] == [[], []]
+
+
+def test_a_parent_kind_that_is_taken_out_again_after_it_had_moved_is_still_finalized(lab, kube):
+    def declare(kind):
+        controller.edit(parentResource=kind.rule(labelSelector={"matchLabels": controller.parent_labels}))
+        controller.wait_ready()
+
+    first, moved = new_kind(lab, "v1beta1"), new_kind(lab)
+    crd = install(lab, first)
+    controller = lab.composite(parent=first, finalize={"finalized": True})
+    controller.parent("one").settle()
+    declare(WIDGET)
+    stop_serving_first_version(kube, crd)
+    controller.wait_for(lambda obj: moved.rule() in obj["status"]["parentResources"])
+    kube.delete(moved, "one")
+    controller.wait_for(lambda obj: obj["status"]["parentResources"] == [WIDGET.rule()])
+
+    kube.patch(CRD, crd, [{"op": "replace", "path": "/spec/versions/0/served", "value": True}])
+    declare(first)
+    parent = controller.parent("two")
+    parent.settle()
+    declare(WIDGET)
+    parent.delete()
+    parent.wait_gone()

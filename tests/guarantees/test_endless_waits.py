@@ -478,3 +478,21 @@ def test_a_grouped_child_at_a_moved_version_frees_its_parent(lab, kube, size, wa
     else:
         kube.annotate(moved, "app", {"hookbroker.io/group": None})
     parent.wait_gone()
+
+
+@pytest.mark.parametrize(("hook", "way_out"), [("kept", "child"), ("kept", "crd"), ("removed", "crd")])
+def test_a_parent_that_waits_for_a_retired_version_goes_once_its_objects_are_gone(lab, kube, away, hook, way_out):
+    gizmo = new_kind(lab, "v1beta1" if hook == "kept" else "v1")
+    crd = install(lab, gizmo)
+    controller = lab.composite(children=[gizmo.rule(scope="Cluster")], finalize={"finalized": True})
+    parent = controller.parent(children=[gizmo("c", namespace=away.namespace)])
+    parent.settle()
+    stop_serving_first_version(kube, crd)
+    controller.wait_not_ready(gizmo.resource)
+    parent.delete()
+    if hook == "removed":
+        controller.edit(hooks={"finalize": None})
+        controller.wait_not_ready(gizmo.resource)
+    wait_until_it_rests(lab, parent)
+    away.delete(*(CRD, crd) if way_out == "crd" else (new_kind(lab), "c"))
+    parent.wait_gone()

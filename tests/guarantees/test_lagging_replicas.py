@@ -8,7 +8,7 @@ from broker.election.leadership import shard_of
 from tests.election.test_leadership import replica
 from tests.guarantees.helpers import ANYWHERE, assert_survives, let_broker_work
 from tests.guarantees.test_moves_between_replicas import parent_in_shard, two_replicas
-from tests.support.kinds import COMPOSITE, CONFIG_MAP, PARENT, WIDGET, condition
+from tests.support.kinds import COMPOSITE, CONFIG_MAP, PARENT, WIDGET, condition, owners
 from tests.support.waiting import eventually
 
 
@@ -20,7 +20,7 @@ class Apart:
         self.controller = lab.composite(**spec)
         shard = 1 - shard_of(f"{COMPOSITE.kind}/{self.controller.name}", 2)
         self.proxy = replicas[shard][0]
-        self._bystander = parent_in_shard(lab, lab.composite({}), shard, size=1)
+        self.bystander = parent_in_shard(lab, lab.composite({}), shard, size=1)
         self.parent = parent_in_shard(lab, self.controller, shard, size=1, children=wanted)
         self.parent.settle()
 
@@ -34,7 +34,7 @@ class Apart:
         with self.proxy.holding_events(COMPOSITE):
             yield
             eventually(lambda: self.reads() > earlier, "a live read of the controller")
-            self._bystander.sync_again()
+            self.bystander.sync_again()
 
 
 def recorded(controller):
@@ -111,3 +111,19 @@ def test_a_standby_does_not_forget_a_former_kind_whose_parent_has_finalizers(lab
     parent.delete()
     parent.wait_gone()
     away.wait_gone(CONFIG_MAP, "far")
+
+
+def test_a_read_before_the_hook_call_does_not_vouch_for_a_delete_after_it(lab, kube):
+    apart = Apart(lab, [CONFIG_MAP("data"), CONFIG_MAP("stray")])
+    controller, parent, child = apart.controller, apart.parent, kube.get(CONFIG_MAP, "data")
+    parent.annotate({"hookbroker.io/paused": "true"})
+    kube.label(CONFIG_MAP, "stray", {"controller-uid": None})
+    apart.bystander.sync_again()
+    with apart.lagging():
+        with controller.sync.held():
+            parent.patch({"metadata": {"annotations": {"hookbroker.io/paused": None}}, "spec": {"children": []}})
+            parent.wait_call(lambda call: call.spec["children"] == [])
+            controller.edit(childResources=[CONFIG_MAP.rule("InPlace", deletionPolicy="Retain")])
+            controller.wait_ready()
+        kube.wait_for(CONFIG_MAP, "data", lambda obj: not owners(obj))
+    assert_survives(kube, child)
