@@ -34,6 +34,10 @@ class Selector(NamedTuple):
     def empty(self) -> bool:
         return not (self.equal or self.requirements)
 
+    @property
+    def keys(self) -> list[str]:
+        return [*(key for key, _ in self.equal), *(requirement.key for requirement in self.requirements)]
+
     def both(self, other: "Selector") -> "Selector":
         return Selector(tuple(sorted({*self.equal, *other.equal})), self.requirements + other.requirements)
 

@@ -37,12 +37,16 @@ class Child(msgspec.Struct, eq=False):
 
     @property
     def is_marked_first(self) -> bool:
-        """Protection must not depend on an update that may be refused, and must end before a recreation."""
+        """Protection must not depend on an update that may be refused, and must end before a recreation.
+
+        Nor may the labels that the selector names be left to an update, which spares ignored and foreign ones.
+        """
         if not (self.mark and self.write and self.live):
             return False
         if self.desired.marks.retain:
             return names.RETAIN not in self.live.annotations
-        return names.RETAIN in self.live.annotations and self.write.verb is Verb.RECREATE
+        is_needed = self.write.verb is Verb.RECREATE or self.desired.would_stray(self.live.labels)
+        return names.RETAIN in self.live.annotations and is_needed
 
     def obstacle(self, by_its_own_status: bool) -> str | None:
         """Why it keeps its group from being ready."""

@@ -23,7 +23,7 @@ from broker.plan.manifests import (
     without_parent_records,
 )
 from broker.plan.ownership import Marks, Ownership
-from broker.util.jsontext import Json, decode
+from broker.util.jsontext import Json, decode, encode
 
 TTL = "ttlSecondsAfterFinished"
 
@@ -141,12 +141,19 @@ class DesiredChild(msgspec.Struct, eq=False, kw_only=True):
 
     def selected_if_owned(self, live: Stored) -> "DesiredChild":
         """A tracked child need not match the parent's selector. The mark that makes it an owned one sees to that."""
-        selector, marks = self.ownership.selector, self.marks
-        if not (selector and marks.owner) or selector.matches({**live.labels, **self.ownership.labels}):
+        if not self.would_stray(live.labels):
             return self
-        asked = self.manifest()["metadata"].get("labels") or {}
-        selected_by = {term[0]: asked.get(term[0]) for term in (*selector.equal, *selector.requirements)}
-        return msgspec.structs.replace(self, marks=marks._replace(selected_by=selected_by))
+        return msgspec.structs.replace(self, marks=self.marks._replace(selected_by=self.selected_labels))
+
+    def would_stray(self, labels: Mapping[str, str]) -> bool:
+        selector = self.ownership.selector
+        return bool(selector and self.marks.owner and not selector.matches({**labels, **self.ownership.labels}))
+
+    @property
+    def selected_labels(self) -> dict[str, str | None]:
+        """Its value of each label that the parent's selector names."""
+        asked, selector = self.manifest()["metadata"].get("labels") or {}, self.ownership.selector
+        return {key: asked.get(key) for key in (selector.keys if selector else ())}
 
     def manifest(self, applied_finalizers: Collection[str] = ()) -> Json:
         """The child as it is recorded: with its namespace and what identifies it as ours, and without marks.
@@ -255,8 +262,18 @@ def _with_own_policy(rule: ChildRule, heading: Heading, place: str) -> ChildRule
 
 def marked_like(older: Collection[DesiredChild], newest: Iterable[DesiredChild]) -> list[DesiredChild]:
     """Marks do not roll. A child that is written from an older revision has those of the newest answer."""
-    marks = {child.key: child.marks for child in newest} if older else {}
-    return [msgspec.structs.replace(child, marks=marks.get(child.key, child.marks)) for child in older]
+    by_key = {child.key: child for child in newest} if older else {}
+    return [_marked_like(child, by_key[child.key]) if child.key in by_key else child for child in older]
+
+
+def _marked_like(older: DesiredChild, newest: DesiredChild) -> DesiredChild:
+    """With an owner reference come the selected labels, which a child that was tracked did not need."""
+    child, manifest = msgspec.structs.replace(older, marks=newest.marks), decode_object(older.raw, older.place)
+    labels = manifest["metadata"].get("labels") or {}
+    if not newest.would_stray(labels):
+        return child
+    labels = {key: value for key, value in (labels | newest.selected_labels).items() if value is not None}
+    return msgspec.structs.replace(child, raw=encode(with_metadata(manifest, labels=labels)))
 
 
 def refuse_duplicates(desired: Iterable[DesiredChild]) -> None:

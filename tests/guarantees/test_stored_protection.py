@@ -7,34 +7,21 @@ import pytest
 
 from tests.guarantees.helpers import (
     ANYWHERE,
-    RETAIN,
     admit_creates,
     assert_survives,
     install,
     let_broker_work,
-    let_collector_work,
     new_kind,
     no_broker,
     reconfigure,
-    spec_as_answer,
     stop_serving_first_version,
     wait_until_broker_misses,
     wait_until_orphaned,
 )
 from tests.guarantees.test_admitted_fields import patching
-from tests.kinds.test_map import CHOSEN
-from tests.support.groups import group, marks
+from tests.guarantees.test_cascades import RETAIN
 from tests.support.hook import HANG_UP
-from tests.support.kinds import (
-    COMPOSITE,
-    CONFIG_MAP,
-    CRD,
-    NAMESPACE,
-    REVISION,
-    SECRET,
-    owner_reference,
-    owners,
-)
+from tests.support.kinds import COMPOSITE, CONFIG_MAP, CRD, NAMESPACE, REVISION, SECRET, owner_reference, owners
 from tests.support.waiting import eventually
 
 PAUSED = "hookbroker.io/paused"
@@ -231,48 +218,3 @@ def test_an_applied_child_that_admission_labelled_loses_its_protection_and_goes(
     parent.delete()
     parent.wait_gone()
     kube.wait_gone(CONFIG_MAP, "data")
-
-
-@pytest.mark.parametrize("method", ["InPlace", "OnDelete"])
-def test_a_child_whose_protection_ends_as_it_gets_the_selected_labels_goes_with_its_parent(lab, kube, method):
-    controller = lab.composite(children=[CONFIG_MAP.rule(method)], generateSelector=False)
-    parent = controller.parent(selector=CHOSEN, children=[CONFIG_MAP("a", annotations=RETAIN)])
-    kube.wait_for(CONFIG_MAP, "a")
-    parent.edit(children=[CONFIG_MAP("a", labels={"chosen": "yes"})])
-    kube.wait_for(CONFIG_MAP, "a", lambda obj: "retain" not in marks(obj))
-    parent.settle()
-    parent.delete()
-    parent.wait_gone()
-    let_collector_work(lab)
-    assert kube.find(CONFIG_MAP, "a") is None
-
-
-@pytest.mark.parametrize("method", ["InPlace", "OnDelete"])
-def test_a_child_stays_its_parents_when_its_rule_ends_retain_after_a_change_of_selector(lab, kube, method):
-    controller = lab.composite(children=[CONFIG_MAP.rule(method, deletionPolicy="Retain")])
-    parent = controller.parent(selector=CHOSEN, children=[CONFIG_MAP("a", labels={"chosen": "yes"})])
-    kube.wait_for(CONFIG_MAP, "a")
-    reconfigure(controller, generateSelector=False)
-    renamed = {"chosen": "again"}
-    parent.edit(selector={"matchLabels": renamed}, children=[CONFIG_MAP("a", labels=renamed)])
-    parent.settle()
-    reconfigure(controller, childResources=[CONFIG_MAP.rule(method)])
-    kube.wait_for(CONFIG_MAP, "a", lambda obj: "retain" not in marks(obj))
-    parent.settle()
-    assert owners(kube.get(CONFIG_MAP, "a")) == [parent.uid]
-
-
-@pytest.mark.parametrize("waits", [False, True])
-def test_a_grouped_child_stays_its_parents_when_its_protection_ends(lab, kube, waits):
-    def groups(child, ready):
-        return [group("base", ready=ready), group("app", child, after=["base"])]
-
-    controller = lab.composite(spec_as_answer, generateSelector=False)
-    parent = controller.parent(selector=CHOSEN, groups=groups(CONFIG_MAP("a", annotations=RETAIN), True))
-    kube.wait_for(CONFIG_MAP, "a")
-    plain = CONFIG_MAP("a", labels={"chosen": "yes"})
-    parent.edit(groups=groups(plain, not waits))
-    parent.settle()
-    parent.edit(groups=groups(plain, True))
-    parent.settle()
-    assert owners(kube.get(CONFIG_MAP, "a")) == [parent.uid]

@@ -1,0 +1,102 @@
+"""A retained child need not match its parent's selector. When its protection ends, it must not become a stray."""
+
+import pytest
+
+from tests.guarantees.helpers import RETAIN, reconfigure, under_each_strategy
+from tests.support.groups import RULES, answer_from_spec, group, marks, set_up, wait_states, widget
+from tests.support.kinds import CONFIG_MAP, WIDGET, owners
+
+OLD, NEW = {"app": "old"}, {"app": "new"}
+
+
+def selecting(labels):
+    return {"matchLabels": labels}
+
+
+def wait_unprotected(parent, kind, name):
+    parent.kube.wait_for(kind, name, lambda obj: "retain" not in marks(obj))
+    parent.sync_again()
+
+
+def assert_stays_owned(parent, kind, name):
+    wait_unprotected(parent, kind, name)
+    parent.sync_again()
+    assert owners(parent.kube.get(kind, name)) == [parent.uid]
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        CONFIG_MAP.rule("OnDelete"),
+        CONFIG_MAP.rule("InPlace"),
+        CONFIG_MAP.rule("InPlace", ignoreFields=["metadata.labels.app"]),
+    ],
+    ids=["OnDelete", "InPlace", "ignored"],
+)
+def test_it_gets_the_selected_label(lab, rule):
+    controller = lab.composite(children=[rule], generateSelector=False)
+    parent = controller.parent(selector=selecting(NEW), children=[CONFIG_MAP("c", annotations=RETAIN)])
+    parent.settle()
+    parent.edit(children=[CONFIG_MAP("c", labels=NEW)])
+    assert_stays_owned(parent, CONFIG_MAP, "c")
+
+
+def test_it_loses_a_label_that_the_selector_excludes(lab, kube):
+    selector = selecting(NEW) | {"matchExpressions": [{"key": "tier", "operator": "NotIn", "values": ["x"]}]}
+    controller = lab.composite(generateSelector=False)
+    parent = controller.parent(selector=selector, children=[CONFIG_MAP("c", labels=NEW, annotations=RETAIN)])
+    parent.settle()
+    kube.label(CONFIG_MAP, "c", {"tier": "x"})
+    parent.settle()
+    parent.edit(children=[CONFIG_MAP("c", labels=NEW)])
+    assert_stays_owned(parent, CONFIG_MAP, "c")
+
+
+def test_its_rule_ends_it_after_a_change_of_selector(lab):
+    controller = lab.composite(children=[CONFIG_MAP.rule("OnDelete", deletionPolicy="Retain")], generateSelector=False)
+    parent = controller.parent(selector=selecting(OLD), children=[CONFIG_MAP("c", labels=OLD)])
+    parent.settle()
+    parent.edit(selector=selecting(NEW), children=[CONFIG_MAP("c", labels=NEW)])
+    parent.settle()
+    reconfigure(controller, childResources=[CONFIG_MAP.rule("OnDelete")])
+    assert_stays_owned(parent, CONFIG_MAP, "c")
+
+
+@pytest.mark.parametrize("deleted", [False, True])
+@under_each_strategy
+def test_its_group_waits(lab, kube, strategy, deleted):
+    def groups(size, labels, **metadata):
+        return [
+            group("db", widget("db", size, labels=NEW, annotations=RETAIN)),
+            group("app", CONFIG_MAP("c", labels=labels, **metadata), after=["db"]),
+        ]
+
+    controller = lab.composite(answer_from_spec, children=RULES, generateSelector=False, applyStrategy=strategy)
+    parent = controller.parent(selector=selecting(OLD), groups=groups(1, OLD, annotations=RETAIN))
+    set_up(kube, "db")
+    wait_states(parent, db="Ready", app="Ready")
+    parent.edit(selector=selecting(NEW), groups=groups(2, NEW))
+    wait_unprotected(parent, CONFIG_MAP, "c")
+    if deleted:
+        kube.delete(CONFIG_MAP, "c")
+    assert_stays_owned(parent, CONFIG_MAP, "c")
+
+
+@pytest.mark.parametrize("deleted", [False, True])
+@under_each_strategy
+def test_a_rollout_holds_it_on_the_revision_that_retained_it(lab, kube, strategy, deleted):
+    def sync(call):
+        metadata = {"labels": call.spec["labels"], "annotations": RETAIN if call.spec["labels"] == OLD else {}}
+        return {"children": [widget(name, call.spec["size"], **metadata) for name in "ab"]}
+
+    checks = {"conditions": [{"type": "Ready", "status": "True"}]}
+    rule = WIDGET.rule(updateStrategy={"method": "RollingInPlace", "statusChecks": checks})
+    controller = lab.composite(sync, children=[rule], generateSelector=False, applyStrategy=strategy)
+    parent = controller.parent(selector=selecting(OLD), labels=OLD, size=1)
+    parent.settle()
+    parent.edit(selector=selecting(NEW), labels=NEW, size=2)
+    wait_unprotected(parent, WIDGET, "b")
+    if deleted:
+        kube.delete(WIDGET, "b")
+    assert_stays_owned(parent, WIDGET, "b")
+    assert kube.get(WIDGET, "b")["spec"] == widget("b", 1)["spec"]
