@@ -61,6 +61,8 @@ class Supervisor:
         old, self.stored, controller = self.stored, new, self.controller
         if new is None:
             self._brake = DeleteBrake(self._changed.set)
+        if (old and (old.uid, old.generation)) != (new and (new.uid, new.generation)):
+            self._freed_kinds, self._moved_kinds = set(), {}  # a spec in between may have declared them again
         # A change that only a list shows, as after taking the Lease, may be another replica's.
         is_missed = self._store.unknown is not None and (old and old.version) != (new and new.version)
         self._brake.observe(self._content, serving=bool(self._services.shards.term(str(self.name))) and not is_missed)
@@ -197,9 +199,6 @@ class Supervisor:
         self._compiled, self._compiled_spec = (stored.uid, stored.generation), self._content.get("spec")
         try:
             definition = compile_controller(self._content, self._services.settings.defaults)
-            for declared in definition.parents:
-                self._freed_kinds.discard(declared.group_resource)
-                self._moved_kinds.pop(declared.group_resource, None)
             definition.parents |= {
                 ref: former_parent(ref) for ref in self._parent_kinds if ref not in definition.parents
             }

@@ -34,9 +34,9 @@ class Selector(NamedTuple):
     def empty(self) -> bool:
         return not (self.equal or self.requirements)
 
-    @property
-    def keys(self) -> list[str]:
-        return [*(key for key, _ in self.equal), *(requirement.key for requirement in self.requirements)]
+    def unmet_keys(self, labels: Mapping[str, str]) -> list[str]:
+        unmet = [each.key for each in self.requirements if not Selector(requirements=(each,)).matches(labels)]
+        return unmet + [key for key, value in self.equal if labels.get(key) != value]
 
     def both(self, other: "Selector") -> "Selector":
         return Selector(tuple(sorted({*self.equal, *other.equal})), self.requirements + other.requirements)

@@ -51,6 +51,8 @@ class Cluster:
             # A single object's body is always kept, since whoever asks for it next cannot fetch it.
             self.stores[key] = Store(ref, sys.maxsize if only else self._settings.small_body)
             self._start(key)
+        elif not (only or self.stores[key].unknown) and self._is_at_another_version_too(ref):
+            self._start(key)  # the listener may have written at that one, and only that store got the replies
         self.stores[key].listeners.append(listener)
         return self.stores[key]
 
@@ -92,6 +94,9 @@ class Cluster:
         for timer in self._lingering.values():
             timer.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _is_at_another_version_too(self, ref: ResourceRef) -> bool:
+        return any(other != ref and other.group_resource == ref.group_resource for other, _ in self.stores)
 
     def _start(self, key: _WatchKey) -> None:
         self._stop(key)

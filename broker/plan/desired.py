@@ -143,17 +143,16 @@ class DesiredChild(msgspec.Struct, eq=False, kw_only=True):
         """A tracked child need not match the parent's selector. The mark that makes it an owned one sees to that."""
         if not self.would_stray(live.labels):
             return self
-        return msgspec.structs.replace(self, marks=self.marks._replace(selected_by=self.selected_labels))
+        return msgspec.structs.replace(self, marks=self.marks._replace(selected_by=self.to_select(live.labels)))
 
     def would_stray(self, labels: Mapping[str, str]) -> bool:
         selector = self.ownership.selector
         return bool(selector and self.marks.owner and not selector.matches({**labels, **self.ownership.labels}))
 
-    @property
-    def selected_labels(self) -> dict[str, str | None]:
-        """Its value of each label that the parent's selector names."""
+    def to_select(self, labels: Mapping[str, str]) -> dict[str, str | None]:
+        """Its own value of each label for which the parent's selector misses `labels`."""
         asked, selector = self.manifest()["metadata"].get("labels") or {}, self.ownership.selector
-        return {key: asked.get(key) for key in (selector.keys if selector else ())}
+        return {key: asked.get(key) for key in (selector.unmet_keys(labels) if selector else ())}
 
     def manifest(self, applied_finalizers: Collection[str] = ()) -> Json:
         """The child as it is recorded: with its namespace and what identifies it as ours, and without marks.
@@ -272,7 +271,7 @@ def _marked_like(older: DesiredChild, newest: DesiredChild) -> DesiredChild:
     labels = manifest["metadata"].get("labels") or {}
     if not newest.would_stray(labels):
         return child
-    labels = {key: value for key, value in (labels | newest.selected_labels).items() if value is not None}
+    labels = {key: value for key, value in (labels | newest.to_select(labels)).items() if value is not None}
     return msgspec.structs.replace(child, raw=encode(with_metadata(manifest, labels=labels)))
 
 

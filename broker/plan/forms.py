@@ -76,7 +76,7 @@ class ChildForms:
 
     def comparable(self, manifest: Json) -> Json:
         content = comparable(manifest, self._parent_uid)
-        return without_ignored(content, self._ignored) if self._ignored else content
+        return {"metadata": {}} | without_ignored(content, self._ignored) if self._ignored else content
 
     def _with_ignored(self, content: Json, source: Json, held: Json | None = None) -> Json:
         if not self._ignored:

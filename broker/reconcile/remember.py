@@ -72,6 +72,9 @@ def remember_outcomes(state: ParentState, changes: Iterable[Change]) -> None:
             state.status = status_digests(written, stored)
             is_pruned = written != stored and first_difference(written, written, stored)
             state.pruned_status = PrunedStatus(written, monotonic()) if is_pruned else None
+        elif action.verb is Verb.RELEASE and not change.error:  # or a group that waits would put it back
+            state.children.pop(action.key, None)
+            (state.kept or {}).pop(action.key, None)
         elif action.verb is Verb.WITHDRAW and change.invalid and action.live:
             refused = {action.key: withdrawal_digest(action.live, action.manager)}
             state.refused_withdrawals = (state.refused_withdrawals or {}) | refused

@@ -119,6 +119,8 @@ def _as_applied(observed: Observed, key: Key, resource: Resource, good: Stored, 
 
 def _write(observed: Observed, child: DesiredChild, good: Stored, live: Stored | None) -> Action | None:
     """A child that would have to be recreated waits with its group."""
+    if child.would_stray(child.manifest()["metadata"].get("labels") or {}):  # the selector has changed since
+        return None
     writes = writes_for(observed.definition, child, live)
     if live is None:
         return writes.create()

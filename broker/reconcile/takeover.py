@@ -7,10 +7,12 @@ from broker.model.errors import ClusterError
 from broker.model.record import StageReport, Wait
 from broker.model.stored import Stored
 from broker.plan.children import Child, ChildState
+from broker.plan.ignored_fields import without_ignored
 from broker.plan.restore import lost_its_parent, was_a_child
 from broker.plan.retention import marks_until_shown
 from broker.reconcile.observed import Observed
 from broker.reconcile.seams import Reader
+from broker.util.jsontext import dig
 
 
 class Takeover:
@@ -58,8 +60,10 @@ class Takeover:
         if not (is_by_rule or was_a_child(ownership, resource, whole, manager)):
             child.is_unshown = False
             return False
-        marks = marks_until_shown(desired, whole)
-        labels = desired.manifest()["metadata"].get("labels") if ownership.selector else None
+        marks, labels = marks_until_shown(desired.selected_if_owned(whole), whole), None
+        # No update will bring it the hook's other labels, and it must not be recreated for the lack of them.
+        if ownership.selector and desired.rule.method_in(desired.group) != "InPlace":
+            labels = dig(without_ignored(desired.manifest(), desired.ignored), "metadata", "labels")
         child.state, adoption = ChildState.DIFFERS, ownership.adopt(resource, whole, marks, labels)
         if is_taken_back:
             child.mark = adoption  # it was a child already, so no group or rollout holds this back

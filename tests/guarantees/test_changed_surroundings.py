@@ -22,6 +22,7 @@ from tests.support.groups import declared, group, hold, is_terminating, wait_sta
 from tests.support.hook import Reply
 from tests.support.kinds import CLUSTER_PARENT, CONFIG_MAP, CRD, NAMESPACE, PARENT, WIDGET, owners
 from tests.support.lab import SELECTED_BY
+from tests.support.waiting import eventually
 
 
 def watch_only_home(lab):
@@ -285,3 +286,26 @@ def test_a_parent_kind_that_is_taken_out_again_after_it_had_moved_is_still_final
     declare(WIDGET)
     parent.delete()
     parent.wait_gone()
+
+
+@pytest.mark.parametrize(("what", "rules"), [("children", "childResources"), ("patches", "patchResources")])
+def test_nothing_is_left_when_the_watch_of_a_kinds_next_version_lags(lab, away, proxy, what, rules):
+    def has_label():
+        return "ours" in (away.find(new, "target") or {"metadata": {}})["metadata"].get("labels", {})
+
+    old, new = new_kind(lab, "v1alpha1"), new_kind(lab)
+    install(lab, old)
+    if what == "patches":
+        away.create(old("target"))
+    lab.composite({}, children=[new.rule()]).wait_ready()
+    controller = lab.composite(spec_as_answer, **{rules: [old.rule(scope="Cluster")]})
+    parent = controller.parent()
+    with proxy.holding_events(new):
+        parent.edit(**{what: [old("target", labels={"ours": "1"}, namespace=away.namespace)]})
+        eventually(has_label)
+        parent.sync_again()
+        reconfigure(controller, **{rules: [new.rule(scope="Cluster")]})
+        parent.delete()
+        let_broker_work(lab)
+    parent.wait_gone()
+    assert not has_label()

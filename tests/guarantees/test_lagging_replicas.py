@@ -41,8 +41,8 @@ def recorded(controller):
     return {entry["resource"] for entry in controller["status"]["parentResources"]}
 
 
-def move_to_widgets(controller):
-    controller.edit(parentResource=WIDGET.rule(labelSelector={"matchLabels": controller.parent_labels}))
+def move_to(kind, controller):
+    controller.edit(parentResource=kind.rule(labelSelector={"matchLabels": controller.parent_labels}))
     controller.wait_ready()
 
 
@@ -84,7 +84,7 @@ def test_no_finalizer_is_put_back_for_a_removed_controller(lab, policy):
 def test_no_finalizer_is_given_to_a_kind_that_the_status_has_dropped(lab, away):
     apart = Apart(lab, children=ANYWHERE)
     with apart.lagging():
-        move_to_widgets(apart.controller)
+        move_to(WIDGET, apart.controller)
         apart.controller.wait_for(lambda obj: recorded(obj) == {"widgets"})
         apart.parent.edit(children=[CONFIG_MAP("far", namespace=away.namespace)])
     assert apart.parent.finalizers == []
@@ -103,7 +103,7 @@ def test_a_standby_does_not_forget_a_former_kind_whose_parent_has_finalizers(lab
     with proxy.holding_events(PARENT):
         parent = controller.parent(children=[CONFIG_MAP("far", namespace=away.namespace)])
         away.wait_for(CONFIG_MAP, "far")
-        move_to_widgets(controller)
+        move_to(WIDGET, controller)
         eventually(lambda: starts() >= 2)
         let_broker_work(lab)
     leader.stop()
@@ -127,3 +127,24 @@ def test_a_read_before_the_hook_call_does_not_vouch_for_a_delete_after_it(lab, k
             controller.wait_ready()
         kube.wait_for(CONFIG_MAP, "data", lambda obj: not owners(obj))
     assert_survives(kube, child)
+
+
+def test_a_former_leader_serves_a_kind_that_came_and_went_while_it_was_cut_off(lab, away):
+    proxy = lab.proxy()
+    replica(lab, proxy=proxy)
+    controller = lab.composite(children=ANYWHERE)
+    controller.wait_ready()
+    move_to(WIDGET, controller)
+    controller.wait_for(lambda obj: recorded(obj) == {"widgets"})
+    second = replica(lab)
+    with proxy.refusing(lambda each: True, 503):
+        proxy.drop_watches()
+        move_to(PARENT, controller)
+        parent = controller.parent(children=[CONFIG_MAP("far", namespace=away.namespace)])
+        away.wait_for(CONFIG_MAP, "far")
+        move_to(WIDGET, controller)
+    second.stop()
+    let_broker_work(lab)
+    parent.delete()
+    parent.wait_gone()
+    away.wait_gone(CONFIG_MAP, "far")

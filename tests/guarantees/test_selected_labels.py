@@ -1,12 +1,28 @@
-"""A retained child need not match its parent's selector. When its protection ends, it must not become a stray."""
+"""Retained and adopted objects need not match the parent's selector. No write of the broker's makes one a stray."""
 
 import pytest
 
-from tests.guarantees.helpers import RETAIN, reconfigure, under_each_strategy
-from tests.support.groups import RULES, answer_from_spec, group, marks, set_up, wait_states, widget
+from tests.guarantees.helpers import RETAIN, assert_survives, let_broker_work, reconfigure, under_each_strategy
+from tests.support.groups import (
+    RULES,
+    answer_from_spec,
+    declared,
+    group,
+    marks,
+    module_from_spec,
+    set_up,
+    wait_states,
+    widget,
+)
 from tests.support.kinds import CONFIG_MAP, WIDGET, owners
+from tests.support.waiting import eventually
 
 OLD, NEW = {"app": "old"}, {"app": "new"}
+NOT_X = {"matchLabels": NEW, "matchExpressions": [{"key": "tier", "operator": "NotIn", "values": ["x"]}]}
+
+
+def labels_of(kube):
+    return kube.get(CONFIG_MAP, "c")["metadata"]["labels"]
 
 
 def selecting(labels):
@@ -42,9 +58,8 @@ def test_it_gets_the_selected_label(lab, rule):
 
 
 def test_it_loses_a_label_that_the_selector_excludes(lab, kube):
-    selector = selecting(NEW) | {"matchExpressions": [{"key": "tier", "operator": "NotIn", "values": ["x"]}]}
     controller = lab.composite(generateSelector=False)
-    parent = controller.parent(selector=selector, children=[CONFIG_MAP("c", labels=NEW, annotations=RETAIN)])
+    parent = controller.parent(selector=NOT_X, children=[CONFIG_MAP("c", labels=NEW, annotations=RETAIN)])
     parent.settle()
     kube.label(CONFIG_MAP, "c", {"tier": "x"})
     parent.settle()
@@ -100,3 +115,59 @@ def test_a_rollout_holds_it_on_the_revision_that_retained_it(lab, kube, strategy
         kube.delete(WIDGET, "b")
     assert_stays_owned(parent, WIDGET, "b")
     assert kube.get(WIDGET, "b")["spec"] == widget("b", 1)["spec"]
+
+
+def test_it_keeps_a_label_of_somebody_elses_that_the_selector_allows(lab, kube):
+    child = CONFIG_MAP("c", labels=OLD, annotations=RETAIN)
+    parent = lab.composite(generateSelector=False).parent(selector=NOT_X, children=[child])
+    parent.settle()
+    kube.label(CONFIG_MAP, "c", {"tier": "gold"})
+    parent.edit(children=[CONFIG_MAP("c", labels=NEW)])
+    assert_stays_owned(parent, CONFIG_MAP, "c")
+    assert labels_of(kube) == NEW | {"tier": "gold"}
+
+
+@pytest.mark.parametrize("method", ["InPlace", "OnDelete", "Recreate"])
+def test_an_object_that_is_adopted_by_name_loses_only_the_label_that_the_selector_excludes(lab, kube, method):
+    adopted = kube.create(CONFIG_MAP("c", labels={"tier": "x", "role": "primary"}))
+    rule = CONFIG_MAP.rule(method, adoptSelector={}, ignoreFields=["metadata.labels.role"])
+    child = CONFIG_MAP("c", labels=NEW | {"role": "standby", "more": "1"})
+    parent = lab.composite(children=[rule], generateSelector=False).parent(selector=NOT_X, children=[child])
+    parent.settle()
+    assert_stays_owned(parent, CONFIG_MAP, "c")
+    assert_survives(kube, adopted)
+    assert labels_of(kube) == NEW | {"role": "primary", "more": "1"}
+
+
+@under_each_strategy
+def test_a_label_that_an_adopted_child_got_goes_when_the_hook_drops_it(lab, kube, strategy):
+    kube.create(CONFIG_MAP("c"))
+    controller = lab.composite(children=[CONFIG_MAP.rule("InPlace", adoptSelector={})], applyStrategy=strategy)
+    parent = controller.parent(children=[CONFIG_MAP("c", labels={"canary": "true"})])
+    eventually(lambda: "canary" in labels_of(kube))
+    parent.edit(children=[CONFIG_MAP("c")])
+    eventually(lambda: "canary" not in labels_of(kube))
+
+
+@pytest.mark.parametrize("release", ["new selector", "label removed"])
+def test_a_waiting_group_does_not_put_back_a_child_that_was_released(lab, kube, release):
+    hook = lab.hook(module_from_spec)
+    groups = [declared("db", hook), declared("app", hook, after=["db"])]
+    parent = lab.composite(children=RULES, generateSelector=False, groups=groups).parent(
+        selector=selecting(OLD),
+        db={"children": [widget("db", labels=OLD, annotations=RETAIN)]},
+        app={"children": [CONFIG_MAP("c", labels=OLD)]},
+    )
+    set_up(kube, "db")
+    wait_states(parent, db="Ready", app="Ready")
+    set_up(kube, "db", False)
+    wait_states(parent, db="Progressing", app="Waiting")
+    if release == "new selector":
+        parent.edit(selector=selecting(NEW))
+    else:
+        kube.label(CONFIG_MAP, "c", {"app": None})
+    kube.wait_for(CONFIG_MAP, "c", lambda obj: not owners(obj))
+    kube.delete(CONFIG_MAP, "c")
+    let_broker_work(lab)
+    parent.settle()
+    assert kube.find(CONFIG_MAP, "c") is None
