@@ -9,6 +9,7 @@ import msgspec
 
 from broker.api.decoding import describe_invalid
 from broker.definition.resources import ChildRule, ChildRules
+from broker.definition.selectors import Selector
 from broker.model import names
 from broker.model.errors import HookError
 from broker.model.keys import HOME, Key, Resource, ResourceRef
@@ -122,6 +123,11 @@ class DesiredChild(msgspec.Struct, eq=False, kw_only=True):
         return bool(self.token) and self.key.ref.group_resource == ("batch", "jobs")
 
     @property
+    def is_replaced(self) -> bool:
+        """Whether a difference is settled by a new child, and not by an update."""
+        return bool(self.token) or self.rule.method_in(self.group) != "InPlace"
+
+    @property
     def ignored(self) -> tuple[str, ...]:
         """The paths that no update touches. `run_once.py` sees to those that are added here."""
         if not self.token:
@@ -226,14 +232,9 @@ class Destination(msgspec.Struct, kw_only=True):
         key = Key(resource.ref, namespace, heading.name)
         rule = _with_own_policy(rule, heading, place) if heading.metadata.annotations else rule
         marks = ownership.marks(resource, *key[1:], retain=rule.retain, group=self.group, after=self.after)
-        if ownership.selector and marks.owner:
-            labels = ownership.labels
-            if heading.metadata.labels:
-                labels = labels | {label: value or "" for label, value in heading.metadata.labels.items()}
-            if not ownership.selector.matches(labels):
-                raise HookError(
-                    f"{place}: the labels of {heading.kind} {heading.name} do not match the parent's selector"
-                )
+        labels = {**ownership.labels, **(heading.metadata.labels or {})}
+        if ownership.selector and marks.owner and not _is_selected(ownership.selector, labels):
+            raise HookError(f"{place}: the labels of {heading.kind} {heading.name} do not match the parent's selector")
         return DesiredChild(
             key=key,
             resource=resource,
@@ -245,6 +246,12 @@ class Destination(msgspec.Struct, kw_only=True):
             ownership=ownership,
             token=(heading.metadata.annotations or {}).get(names.RUN_ONCE) or "",
         )
+
+
+def _is_selected(selector: Selector, labels: dict[str, str | None]) -> bool:
+    """One way of writing stores a null as an empty label, and the other leaves it out."""
+    given = {key: value for key, value in labels.items() if value is not None}
+    return selector.matches(given) and (given == labels or selector.matches(dict.fromkeys(labels, "") | given))
 
 
 def _with_own_policy(rule: ChildRule, heading: Heading, place: str) -> ChildRule:

@@ -41,16 +41,11 @@ class ChildForms:
         self._manager = manager
         self._parent_uid = desired.marks.parent_uid
         self._manifest = desired.manifest(self._finalizers_to_keep() if live and live.finalizers else ())
-        if live and names.CONTROLLER_UID not in live.labels and self._is_replaced:
+        if live and names.CONTROLLER_UID not in live.labels and self.desired.is_replaced:
             self._manifest = self._as_answer(self._manifest)  # generateSelector came later, which is no new answer
         self._ignored = desired.ignored
         self.desired_content = self.comparable(self._manifest)
         self.digest = hash(canonical(self.desired_content))
-
-    @property
-    def _is_replaced(self) -> bool:
-        """Whether a difference is settled by a new child, and not by an update."""
-        return bool(self.desired.token) or self.desired.rule.method_in(self.desired.group) != "InPlace"
 
     def _finalizers_to_keep(self) -> list[str]:
         """Earlier releases applied copied finalizers. To leave them out now is no reason to replace the child.
@@ -58,7 +53,7 @@ class ChildForms:
         An update takes off only the parent's, since any other may be an echo of one that the child needs.
         """
         finalizers = dig(self._last_applied or self._applied, "metadata", "finalizers")
-        copied = () if self._is_replaced else self.desired.ownership.parent.finalizers
+        copied = () if self.desired.is_replaced else self.desired.ownership.parent.finalizers
         return [name for name in finalizers if name not in copied] if isinstance(finalizers, list) else []
 
     @cached_property
@@ -124,7 +119,7 @@ class ChildForms:
             return content
         label = self.live.labels.get(names.CONTROLLER_UID, "") if self.live else ""
         # After a restore it names a former parent. Only an update in place risks nothing by taking that for the hook's.
-        if label == self._parent_uid or (self._is_replaced and is_uid(label)):
+        if label == self._parent_uid or (self.desired.is_replaced and is_uid(label)):
             return with_metadata(content, labels=without(labels, names.CONTROLLER_UID))
         return content
 

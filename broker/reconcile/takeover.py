@@ -62,7 +62,7 @@ class Takeover:
             return False
         marks, labels = marks_until_shown(desired.selected_if_owned(whole), whole), None
         # No update will bring it the hook's other labels, and it must not be recreated for the lack of them.
-        if ownership.selector and desired.rule.method_in(desired.group) != "InPlace":
+        if ownership.selector and desired.is_replaced:
             labels = dig(without_ignored(desired.manifest(), desired.ignored), "metadata", "labels")
         child.state, adoption = ChildState.DIFFERS, ownership.adopt(resource, whole, marks, labels)
         if is_taken_back:

@@ -14,7 +14,7 @@ from tests.support.groups import (
     wait_states,
     widget,
 )
-from tests.support.kinds import CONFIG_MAP, WIDGET, owners
+from tests.support.kinds import CONFIG_MAP, JOB, WIDGET, owners, pod_spec
 from tests.support.waiting import eventually
 
 OLD, NEW = {"app": "old"}, {"app": "new"}
@@ -171,3 +171,24 @@ def test_a_waiting_group_does_not_put_back_a_child_that_was_released(lab, kube, 
     let_broker_work(lab)
     parent.settle()
     assert kube.find(CONFIG_MAP, "c") is None
+
+
+@pytest.mark.parametrize("method", ["InPlace", "Recreate"])
+def test_an_adopted_job_is_not_run_again_for_a_label_that_it_lacks(lab, kube, method):
+    spec = {"template": {"spec": pod_spec() | {"restartPolicy": "Never"}}}
+    job = kube.create(JOB("migrate", spec=spec))
+    wanted = JOB("migrate", spec=spec, labels=NEW, annotations={"hookbroker.io/run-once": "v1"})
+    parent = lab.composite(children=[JOB.rule(method, adoptSelector={})]).parent(children=[wanted])
+    parent.settle()
+    assert owners(assert_survives(kube, job)) == [parent.uid]
+
+
+@under_each_strategy
+def test_a_null_is_no_value_for_a_label_that_the_selector_needs(lab, kube, strategy):
+    controller = lab.composite(generateSelector=False, applyStrategy=strategy)
+    selector = {"matchExpressions": [{"key": "app", "operator": "Exists"}]}
+    parent = controller.parent(selector=selector, children=[CONFIG_MAP("c", labels=NEW)])
+    parent.settle()
+    parent.patch([{"op": "replace", "path": "/spec/children/0/metadata/labels", "value": {"app": None}}])
+    parent.wait_event("do not match the parent's selector")
+    assert labels_of(kube) == NEW
