@@ -7,6 +7,7 @@ from broker.model.errors import ClusterError
 from broker.model.record import StageReport, Wait
 from broker.model.stored import Stored
 from broker.plan.children import Child, ChildState
+from broker.plan.desired import DesiredChild
 from broker.plan.ignored_fields import without_ignored
 from broker.plan.restore import lost_its_parent, was_a_child
 from broker.plan.retention import marks_until_shown
@@ -60,10 +61,8 @@ class Takeover:
         if not (is_by_rule or was_a_child(ownership, resource, whole, manager)):
             child.is_unshown = False
             return False
-        marks, labels = marks_until_shown(desired.selected_if_owned(whole), whole), None
-        # No update will bring it the hook's other labels, and it must not be recreated for the lack of them.
-        if ownership.selector and desired.is_replaced:
-            labels = dig(without_ignored(desired.manifest(), desired.ignored), "metadata", "labels")
+        marks = marks_until_shown(desired.selected_if_owned(whole), whole)
+        labels = _labels_to_give(desired, whole, is_taken_back) if desired.is_replaced else None
         child.state, adoption = ChildState.DIFFERS, ownership.adopt(resource, whole, marks, labels)
         if is_taken_back:
             child.mark = adoption  # it was a child already, so no group or rollout holds this back
@@ -79,6 +78,16 @@ class Takeover:
             return whole
         self._report.conflicts.append(child.desired.title)
         return None
+
+
+def _labels_to_give(desired: DesiredChild, live: Stored, is_taken_back: bool) -> dict[str, str]:
+    """No update will bring it the hook's labels, and it must not be recreated for the lack of them."""
+    asked: dict[str, str] = dig(without_ignored(desired.manifest(), desired.ignored), "metadata", "labels") or {}
+    if not is_taken_back:
+        return asked
+    # The hook has not seen its children, so a checksum or an ID may be made up. The parent's new UID is not.
+    uid = desired.marks.parent_uid
+    return {key: value for key, value in asked.items() if key not in live.labels or uid in (value or "")}
 
 
 def move_to_its_hook(child: Child, live: Stored) -> Child:

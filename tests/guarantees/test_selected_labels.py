@@ -14,7 +14,7 @@ from tests.support.groups import (
     wait_states,
     widget,
 )
-from tests.support.kinds import CONFIG_MAP, JOB, WIDGET, owners, pod_spec
+from tests.support.kinds import CONFIG_MAP, JOB, SECRET, WIDGET, owners, pod_spec
 from tests.support.waiting import eventually
 
 OLD, NEW = {"app": "old"}, {"app": "new"}
@@ -192,3 +192,23 @@ def test_a_null_is_no_value_for_a_label_that_the_selector_needs(lab, kube, strat
     parent.patch([{"op": "replace", "path": "/spec/children/0/metadata/labels", "value": {"app": None}}])
     parent.wait_event("do not match the parent's selector")
     assert labels_of(kube) == NEW
+
+
+@pytest.mark.parametrize("method", ["Recreate", "OnDelete"])
+def test_a_child_that_is_taken_back_keeps_a_label_that_the_hook_derives_from_its_children(lab, kube, method):
+    def sync(call):
+        seen = call.children(CONFIG_MAP).get("seed")
+        seed = seen["data"]["seed"] if seen else lab.unique_name()
+        labels = {"seed": seed, "parent": call.parent["metadata"]["uid"]}
+        return {"children": [CONFIG_MAP("seed", data={"seed": seed}), SECRET("derived", labels=labels)]}
+
+    controller = lab.composite(sync, children=[CONFIG_MAP.rule("InPlace"), SECRET.rule(method)])
+    former = controller.parent()
+    former.settle()
+    child = kube.get(SECRET, "derived")
+    former.delete("Orphan")
+    former.wait_gone()
+    parent = controller.parent()
+    parent.settle()
+    renewed = {"parent": parent.uid, "controller-uid": parent.uid}
+    assert assert_survives(kube, child)["metadata"]["labels"] == child["metadata"]["labels"] | renewed
