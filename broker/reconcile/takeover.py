@@ -85,9 +85,8 @@ def _labels_to_give(desired: DesiredChild, live: Stored, is_taken_back: bool) ->
     asked: dict[str, str] = dig(without_ignored(desired.manifest(), desired.ignored), "metadata", "labels") or {}
     if not is_taken_back:
         return asked
-    # The hook has not seen its children, so a checksum or an ID may be made up. The parent's new UID is not.
-    uid = desired.marks.parent_uid
-    return {key: value for key, value in asked.items() if key not in live.labels or uid in (value or "")}
+    # The hook has not seen its children, so a checksum or a role may be made up. The parent's new UID is not.
+    return {key: value for key, value in asked.items() if desired.marks.parent_uid in (value or "")}
 
 
 def move_to_its_hook(child: Child, live: Stored) -> Child:

@@ -199,7 +199,7 @@ def test_a_child_that_is_taken_back_keeps_a_label_that_the_hook_derives_from_its
     def sync(call):
         seen = call.children(CONFIG_MAP).get("seed")
         seed = seen["data"]["seed"] if seen else lab.unique_name()
-        labels = {"seed": seed, "parent": call.parent["metadata"]["uid"]}
+        labels = {"seed": seed, "parent": call.parent["metadata"]["uid"]} | ({} if seen else {seed: "first"})
         return {"children": [CONFIG_MAP("seed", data={"seed": seed}), SECRET("derived", labels=labels)]}
 
     controller = lab.composite(sync, children=[CONFIG_MAP.rule("InPlace"), SECRET.rule(method)])
