@@ -37,12 +37,16 @@ class Child(msgspec.Struct, eq=False):
 
     @property
     def is_marked_first(self) -> bool:
-        """Protection must not depend on an update that may be refused, and must end before a recreation.
+        """Protection and the order of removal must not depend on a write that may be refused or withheld.
 
-        Nor may the labels that the selector names be left to an update, which spares ignored and foreign ones.
+        Protection ends before a recreation. Nor may the labels that the selector names be left to an update,
+        which spares ignored and foreign ones.
         """
         if not (self.mark and self.write and self.live):
             return False
+        depends_on = self.desired.marks.annotations.get(names.DEPENDS_ON)
+        if depends_on and depends_on != self.live.annotations.get(names.DEPENDS_ON):
+            return True
         if self.desired.marks.retain:
             return names.RETAIN not in self.live.annotations
         is_needed = self.write.verb is Verb.RECREATE or self.desired.would_stray(self.live.labels)

@@ -16,9 +16,10 @@ from tests.guarantees.helpers import (
 from tests.guarantees.test_child_rule_interactions import KEEP
 from tests.guarantees.test_foreign_replies import writes
 from tests.reconcile.test_teardown import nested
-from tests.support.groups import marks
+from tests.support.groups import group, hold, marks
 from tests.support.hook import Reply
 from tests.support.kinds import CONFIG_MAP, PARENT, REVISION, SECRET, WIDGET, owner_reference, owners, version
+from tests.support.rollouts import make_ready, rolling, values, widgets
 from tests.support.waiting import eventually
 
 DONE = {"finalized": True}
@@ -326,3 +327,34 @@ def test_a_late_patch_that_only_drops_a_field_is_withdrawn(lab, kube, proxy):
         parent.wait_event("reply was lost", reason="FinalizerHeld")
     eventually(lambda: all(each.status for each in proxy.exchanges[earlier:] if is_patch(each)), "the late patch")
     kube.wait_for(WIDGET, "target", lambda obj: obj["spec"] == {"theirs": 1})
+
+
+def test_a_new_dependency_orders_the_removal_although_the_update_is_refused(lab, kube):
+    def groups(after, value):
+        app = CONFIG_MAP("app", data={"k": value}, immutable=True)
+        return [group("db", CONFIG_MAP("db")), group("app", app, after=after)]
+
+    parent = lab.composite(spec_as_answer).parent(groups=groups([], "1"))
+    hold(kube, CONFIG_MAP, "app")
+    parent.edit(groups=groups(["db"], "2"))
+    parent.wait_event("immutable")
+    db = kube.get(CONFIG_MAP, "db")
+    parent.delete()
+    parent.wait_for(lambda obj: obj["status"]["groups"]["app"]["state"] == "Removing")
+    assert_survives(kube, db)
+
+
+def test_children_that_the_delete_limit_saves_stay_on_their_revisions(lab, kube):
+    controller = lab.composite(widgets, children=[rolling()], deleteLimit={"objects": 2, "per": "1h"})
+    parent = controller.parent(v="1")
+    for name in "abc":
+        kube.wait_for(WIDGET, name)
+        make_ready(kube, name)
+    parent.edit(v="2")
+    eventually(lambda: values(kube) == "211")
+    controller.sync.answer = {"children": []}
+    parent.sync_again()
+    controller.sync.answer = widgets
+    parent.settle()
+    kube.delete(WIDGET, "c")
+    assert kube.wait_for(WIDGET, "c")["spec"]["v"] == "1"
