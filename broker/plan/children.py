@@ -44,8 +44,8 @@ class Child(msgspec.Struct, eq=False):
         """
         if not (self.mark and self.write and self.live):
             return False
-        depends_on = self.desired.marks.annotations.get(names.DEPENDS_ON)
-        if depends_on and depends_on != self.live.annotations.get(names.DEPENDS_ON):
+        wanted, stored = self.desired.marks.annotations, self.live.annotations
+        if any(wanted.get(key) != stored.get(key) for key in (names.GROUP, names.DEPENDS_ON)):
             return True
         if self.desired.marks.retain:
             return names.RETAIN not in self.live.annotations

@@ -14,7 +14,7 @@ from broker.plan.groups import is_awaited
 from broker.plan.patches import withdraw_patch
 from broker.plan.restore import adopt_revision
 from broker.plan.retention import is_container, is_retained
-from broker.plan.revisions import Revision, claim_of, claim_on, revision_namespace, save_revisions
+from broker.plan.revisions import claim_of, revision_namespace, save_revisions
 from broker.plan.rollout import roll
 from broker.plan.run_once import Runs
 from broker.plan.stages import Plan, Pruning, write_children
@@ -186,7 +186,6 @@ def _plan_rollout(plan: Plan, observed: Observed, responses: Responses, desired:
         waiting |= {} if group.proceeds else dict.fromkeys(rolling, group.after)
     revisions = [replace(each, claims=[], desired=responses.older.get(each, {})) for each in observed.revisions]
     rollout = roll(children, waiting, revisions)
-    _keep_claims_of_unlisted(revisions, observed, desired)
     plan.conditions.append(rollout.condition)
     if desired.unshown or any(child.mark and child.mark.verb is Verb.ADOPT for child in children):
         return children  # the next sync takes back their revisions too
@@ -206,18 +205,6 @@ def _plan_rollout(plan: Plan, observed: Observed, responses: Responses, desired:
     plan.actions += writes
     plan.rolling.update(writes)
     return rollout.held
-
-
-def _keep_claims_of_unlisted(revisions: Iterable[Revision], observed: Observed, desired: Desired) -> None:
-    """A child that the response drops stays on its revision until it is deleted, which the gate may withhold."""
-    listed = {child.key for child in desired.children}
-    claims = [
-        claim_on(key, resource, observed.parent)
-        for key, (resource, stored) in observed.children.items()
-        if not (key in listed or stored.deleting)
-    ]
-    for revision in revisions:
-        revision.claims += [claim for claim in claims if claim in revision.stored_claims]
 
 
 def _remove_volume_users(

@@ -329,14 +329,17 @@ def test_a_late_patch_that_only_drops_a_field_is_withdrawn(lab, kube, proxy):
     kube.wait_for(WIDGET, "target", lambda obj: obj["spec"] == {"theirs": 1})
 
 
-def test_a_new_dependency_orders_the_removal_although_the_update_is_refused(lab, kube):
-    def groups(after, value):
-        app = CONFIG_MAP("app", data={"k": value}, immutable=True)
-        return [group("db", CONFIG_MAP("db")), group("app", app, after=after)]
+@pytest.mark.parametrize("change", ["added", "renamed", "reversed"])
+def test_a_changed_dependency_orders_the_removal_although_the_updates_are_refused(lab, kube, change):
+    def groups(value, db="db", db_after=(), app_after=()):
+        db_child, app_child = (CONFIG_MAP(name, data={"k": value}, immutable=True) for name in ("db", "app"))
+        return [group(db, db_child, after=list(db_after)), group("app", app_child, after=list(app_after))]
 
-    parent = lab.composite(spec_as_answer).parent(groups=groups([], "1"))
+    before = {"added": {}, "renamed": {"db": "old", "app_after": ["old"]}, "reversed": {"db_after": ["app"]}}[change]
+    parent = lab.composite(spec_as_answer).parent(groups=groups("1", **before))
+    parent.settle()
     hold(kube, CONFIG_MAP, "app")
-    parent.edit(groups=groups(["db"], "2"))
+    parent.edit(groups=groups("2", app_after=["db"]))
     parent.wait_event("immutable")
     db = kube.get(CONFIG_MAP, "db")
     parent.delete()
@@ -344,17 +347,18 @@ def test_a_new_dependency_orders_the_removal_although_the_update_is_refused(lab,
     assert_survives(kube, db)
 
 
-def test_children_that_the_delete_limit_saves_stay_on_their_revisions(lab, kube):
-    controller = lab.composite(widgets, children=[rolling()], deleteLimit={"objects": 2, "per": "1h"})
+def test_a_child_that_the_hook_leaves_out_once_comes_back_on_the_newest_revision(lab, kube):
+    def replacing(call):
+        is_old = "c" in call.children(WIDGET) and call.children(WIDGET)["c"]["spec"]["v"] == "1"
+        return {"children": widgets(call)["children"][: 2 if is_old else 3]}
+
+    controller = lab.composite(widgets, children=[rolling()])
     parent = controller.parent(v="1")
     for name in "abc":
         kube.wait_for(WIDGET, name)
         make_ready(kube, name)
     parent.edit(v="2")
     eventually(lambda: values(kube) == "211")
-    controller.sync.answer = {"children": []}
-    parent.sync_again()
-    controller.sync.answer = widgets
-    parent.settle()
-    kube.delete(WIDGET, "c")
-    assert kube.wait_for(WIDGET, "c")["spec"]["v"] == "1"
+    controller.sync.answer = replacing
+    parent.poke()
+    eventually(lambda: values(kube) == "212")
