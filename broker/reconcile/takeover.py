@@ -62,7 +62,7 @@ class Takeover:
             child.is_unshown = False
             return False
         marks = marks_until_shown(desired.selected_if_owned(whole), whole)
-        labels = _labels_to_give(desired, whole, is_taken_back) if desired.is_replaced else None
+        labels = _labels_to_give(desired, is_taken_back) if desired.is_replaced else None
         child.state, adoption = ChildState.DIFFERS, ownership.adopt(resource, whole, marks, labels)
         if is_taken_back:
             child.mark = adoption  # it was a child already, so no group or rollout holds this back
@@ -80,7 +80,7 @@ class Takeover:
         return None
 
 
-def _labels_to_give(desired: DesiredChild, live: Stored, is_taken_back: bool) -> dict[str, str]:
+def _labels_to_give(desired: DesiredChild, is_taken_back: bool) -> dict[str, str]:
     """No update will bring it the hook's labels, and it must not be recreated for the lack of them."""
     asked: dict[str, str] = dig(without_ignored(desired.manifest(), desired.ignored), "metadata", "labels") or {}
     if not is_taken_back:

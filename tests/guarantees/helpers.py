@@ -60,6 +60,10 @@ def reconfigure(controller, **spec):
     controller.wait_ready()
 
 
+def declare_parent_kind(controller, kind):
+    reconfigure(controller, parentResource=kind.rule(labelSelector={"matchLabels": controller.parent_labels}))
+
+
 @contextmanager
 def no_broker(lab):
     lab.broker.kill()

@@ -6,6 +6,7 @@ from tests.guarantees.helpers import (
     ANYWHERE,
     assert_survives,
     cleanup_finalizer,
+    declare_parent_kind,
     install,
     let_broker_work,
     let_collector_work,
@@ -265,25 +266,21 @@ def test_a_new_retain_rule_keeps_plain_and_grouped_children_at_a_moved_version(l
 
 
 def test_a_parent_kind_that_is_taken_out_again_after_it_had_moved_is_still_finalized(lab, kube):
-    def declare(kind):
-        controller.edit(parentResource=kind.rule(labelSelector={"matchLabels": controller.parent_labels}))
-        controller.wait_ready()
-
     first, moved = new_kind(lab, "v1beta1"), new_kind(lab)
     crd = install(lab, first)
     controller = lab.composite(parent=first, finalize={"finalized": True})
     controller.parent("one").settle()
-    declare(WIDGET)
+    declare_parent_kind(controller, WIDGET)
     stop_serving_first_version(kube, crd)
     controller.wait_for(lambda obj: moved.rule() in obj["status"]["parentResources"])
     kube.delete(moved, "one")
     controller.wait_for(lambda obj: obj["status"]["parentResources"] == [WIDGET.rule()])
 
     kube.patch(CRD, crd, [{"op": "replace", "path": "/spec/versions/0/served", "value": True}])
-    declare(first)
+    declare_parent_kind(controller, first)
     parent = controller.parent("two")
     parent.settle()
-    declare(WIDGET)
+    declare_parent_kind(controller, WIDGET)
     parent.delete()
     parent.wait_gone()
 

@@ -15,7 +15,7 @@ from tests.guarantees.helpers import (
     stop_serving_first_version,
     wait_until_broker_misses,
 )
-from tests.kinds.test_map import MAP
+from tests.kinds.test_map import mapper
 from tests.reconcile.test_teardown import DATA
 from tests.support.commands import saved
 from tests.support.groups import (
@@ -426,22 +426,6 @@ def test_a_parent_goes_whose_grouped_child_is_newly_retained_with_no_sync_hook(l
     assert_survives(kube, data)
 
 
-def a_map_into(lab, namespace):
-    def answer(call):
-        return {"outputs": [SECRET(call["input"]["metadata"]["name"], namespace=namespace)]}
-
-    name = lab.unique_name()
-    return lab.controller(
-        MAP,
-        name,
-        PARENT,
-        parentResource=PARENT.rule(labelSelector={"matchLabels": {SELECTED_BY: name}}),
-        inputResources=[WIDGET.rule()],
-        outputResources=[SECRET.rule("InPlace", scope="Cluster")],
-        hooks={"map": lab.hook(answer).spec()},
-    )
-
-
 def wait_until_it_rests(lab, parent):
     """The clean-up has said what it waits for, so none of its own writes causes another sync."""
     parent.wait_event(reason="FinalizerHeld")
@@ -449,8 +433,11 @@ def wait_until_it_rests(lab, parent):
 
 
 def test_a_maps_parent_goes_once_a_slow_output_without_its_key_is_gone(lab, kube, away):
+    def answer(call):
+        return {"outputs": [SECRET(call["input"]["metadata"]["name"], namespace=away.namespace)]}
+
     kube.create(WIDGET("a"))
-    parent = a_map_into(lab, away.namespace).parent(selector={})
+    parent = mapper(lab, answer, outputs=(SECRET,), rule={"scope": "Cluster"}).parent(selector={})
     hold(away, SECRET, "a")
     wait_seen(lab, away.label(SECRET, "a", {"hookbroker.io/map-key": None}))
     parent.delete()

@@ -6,7 +6,7 @@ import pytest
 
 from broker.election.leadership import shard_of
 from tests.election.test_leadership import replica
-from tests.guarantees.helpers import ANYWHERE, assert_survives, let_broker_work
+from tests.guarantees.helpers import ANYWHERE, assert_survives, declare_parent_kind, let_broker_work
 from tests.guarantees.test_moves_between_replicas import parent_in_shard, two_replicas
 from tests.support.kinds import COMPOSITE, CONFIG_MAP, PARENT, WIDGET, condition, owners
 from tests.support.waiting import eventually
@@ -39,11 +39,6 @@ class Apart:
 
 def recorded(controller):
     return {entry["resource"] for entry in controller["status"]["parentResources"]}
-
-
-def move_to(kind, controller):
-    controller.edit(parentResource=kind.rule(labelSelector={"matchLabels": controller.parent_labels}))
-    controller.wait_ready()
 
 
 @pytest.mark.parametrize("edit", ["Retain", "pause"])
@@ -84,7 +79,7 @@ def test_no_finalizer_is_put_back_for_a_removed_controller(lab, policy):
 def test_no_finalizer_is_given_to_a_kind_that_the_status_has_dropped(lab, away):
     apart = Apart(lab, children=ANYWHERE)
     with apart.lagging():
-        move_to(WIDGET, apart.controller)
+        declare_parent_kind(apart.controller, WIDGET)
         apart.controller.wait_for(lambda obj: recorded(obj) == {"widgets"})
         apart.parent.edit(children=[CONFIG_MAP("far", namespace=away.namespace)])
     assert apart.parent.finalizers == []
@@ -103,7 +98,7 @@ def test_a_standby_does_not_forget_a_former_kind_whose_parent_has_finalizers(lab
     with proxy.holding_events(PARENT):
         parent = controller.parent(children=[CONFIG_MAP("far", namespace=away.namespace)])
         away.wait_for(CONFIG_MAP, "far")
-        move_to(WIDGET, controller)
+        declare_parent_kind(controller, WIDGET)
         eventually(lambda: starts() >= 2)
         let_broker_work(lab)
     leader.stop()
@@ -134,15 +129,15 @@ def test_a_former_leader_serves_a_kind_that_came_and_went_while_it_was_cut_off(l
     replica(lab, proxy=proxy)
     controller = lab.composite(children=ANYWHERE)
     controller.wait_ready()
-    move_to(WIDGET, controller)
+    declare_parent_kind(controller, WIDGET)
     controller.wait_for(lambda obj: recorded(obj) == {"widgets"})
     second = replica(lab)
     with proxy.refusing(lambda each: True, 503):
         proxy.drop_watches()
-        move_to(PARENT, controller)
+        declare_parent_kind(controller, PARENT)
         parent = controller.parent(children=[CONFIG_MAP("far", namespace=away.namespace)])
         away.wait_for(CONFIG_MAP, "far")
-        move_to(WIDGET, controller)
+        declare_parent_kind(controller, WIDGET)
     second.stop()
     let_broker_work(lab)
     parent.delete()
