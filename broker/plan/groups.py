@@ -1,6 +1,6 @@
 """When a group may proceed, when it is ready, and in which order groups go."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
@@ -85,12 +85,9 @@ def is_awaited(parent: Stored) -> bool:
     return is_child and names.DEPENDS_ON in parent.annotations
 
 
-def removal_blockers(leaving: Mapping[str, Iterable[Stored]]) -> dict[str, list[str]]:
+def removal_blockers(leaving: Mapping[str, Collection[Stored]]) -> dict[str, list[str]]:
     """For each group that goes, the others among them that must be gone first. Read from their children alone."""
-    after = {
-        name: {other for child in children for other in child.annotations.get(names.DEPENDS_ON, "").split(",")}
-        for name, children in leaving.items()
-    }
+    after = {name: stored_dependencies(children) for name, children in leaving.items()}
     blockers: dict[str, list[str]] = {name: [] for name in leaving}
     for name in sorted(after):
         for dependency in after[name] & after.keys():
@@ -101,6 +98,12 @@ def removal_blockers(leaving: Mapping[str, Iterable[Stored]]) -> dict[str, list[
         for blocker, blocked in pairwise(cycle):
             blockers[blocked].remove(blocker)
     return blockers
+
+
+def stored_dependencies(members: Collection[Stored]) -> set[str]:
+    """A child that is being deleted gets no new mark, so it speaks for its group only once all of them are."""
+    speaking = [child for child in members if not child.deleting] or members
+    return {name for child in speaking for name in child.annotations.get(names.DEPENDS_ON, "").split(",") if name}
 
 
 def _cycle(blockers: Mapping[str, list[str]]) -> list[str]:

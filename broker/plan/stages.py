@@ -5,14 +5,14 @@ from collections.abc import Collection, Container, Iterable, Mapping
 import msgspec
 
 from broker.model import names
-from broker.model.actions import Action, How, Verb, delete
+from broker.model.actions import Action, How, Verb, delete, edit_metadata
 from broker.model.approval import Approved
 from broker.model.keys import Key, Resource
 from broker.model.record import Event, Wait
 from broker.model.stored import Stored
 from broker.plan.cascade import holding
 from broker.plan.children import Child, Group, LiveObjects, State
-from broker.plan.groups import removal_blockers
+from broker.plan.groups import removal_blockers, stored_dependencies
 from broker.plan.ownership import Ownership
 from broker.plan.parent_updates import Hold
 from broker.plan.retention import is_container
@@ -49,6 +49,26 @@ def write_children(plan: Plan, groups: Iterable[Group], held: Collection[Child])
             write = child.write if group.proceeds and child not in held and not child.is_marked_first else None
             if action := write or child.mark:
                 plan.actions.append(action)
+
+
+def keep_in_order(plan: Plan, groups: Mapping[str, Group], children: LiveObjects) -> None:
+    """A group that waits or fails keeps children that no response lists, and those get its new dependencies too.
+
+    They keep a former one that has children, since they may still use those, unless it now depends on their group.
+    """
+    stopped = {name: group for name, group in groups.items() if not group.answered}
+    if not stopped:
+        return
+    planned, occupied = {action.key for action in plan.actions}, {stored.group for _, stored in children.values()}
+    for key, (resource, stored) in children.items():
+        if stored.group in stopped and not (stored.deleting or key in planned):
+            before = stored_dependencies([stored])
+            former = (
+                name for name in before & occupied if name not in groups or stored.group not in groups[name].after
+            )
+            if (after := stopped[stored.group].after.union(former)) != before:
+                patch = {"annotations": {names.DEPENDS_ON: ",".join(sorted(after)) or None}}
+                plan.actions.append(edit_metadata(Verb.MARK, resource, stored, patch))
 
 
 class Pruning(msgspec.Struct, kw_only=True):

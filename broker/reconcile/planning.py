@@ -17,7 +17,7 @@ from broker.plan.retention import is_container, is_retained
 from broker.plan.revisions import claim_of, revision_namespace, save_revisions
 from broker.plan.rollout import roll
 from broker.plan.run_once import Runs
-from broker.plan.stages import Plan, Pruning, write_children
+from broker.plan.stages import Plan, Pruning, keep_in_order, write_children
 from broker.plan.volumes import users_of_claims, users_of_deleted_volumes
 from broker.plan.writes import writes_for
 from broker.reconcile.compare import Desired
@@ -98,6 +98,10 @@ def build_plan(observed: Observed, responses: Responses, desired: Desired, state
     removing = pruning.add_to(plan, groups, keys := {child.key for child in desired.children})
     if removing:
         _remove_volume_users(plan, observed, pruning, pruning.due, keys)
+    if any(groups):
+        is_asked = observed.phase is Phase.SYNCING  # otherwise it is not known which declared groups are enabled
+        known = {name: group for name, group in groups.items() if is_asked or name not in responses.declared}
+        keep_in_order(plan, known, observed.children)
     plan.actions += desired.patch_writes
     if responses.own and observed.patched:
         plan.actions += _withdrawals(observed, desired.patch_targets)
