@@ -51,9 +51,12 @@ class Marks(NamedTuple):
 
     def as_patch(self, live: Stored) -> Json:
         """The metadata of a merge patch that gives `live` these marks and no others."""
+        is_child = self.parent_uid in (live.owner, live.labels.get(names.PARENT_UID))
+        # What a child held before its protection ended says nothing about its next one.
+        outdated = {names.HOLDS: None} if is_child and names.RETAIN not in live.annotations else {}
         return {
             "labels": {**{key: self.labels.get(key) for key in names.MARK_LABELS}, **self.selected_by},
-            "annotations": {key: self.annotations.get(key) for key in names.MARK_ANNOTATIONS},
+            "annotations": {key: self.annotations.get(key) for key in names.MARK_ANNOTATIONS} | outdated,
             "ownerReferences": [*_other_owners(live, self.parent_uid), *([self.owner] if self.owner else ())] or None,
         }
 
@@ -183,7 +186,8 @@ class Ownership(msgspec.Struct, frozen=True):
 
     def protect(self, resource: Resource, stored: Stored, held_kinds: Iterable[str] = ()) -> Action | None:
         """Takes a retained child out of the garbage collector's reach, and leaves its other marks as they are."""
-        holds = ",".join(sorted(held_kinds)) or stored.annotations.get(names.HOLDS)
+        recorded = stored.annotations.get(names.HOLDS) if names.RETAIN in stored.annotations else None
+        holds = ",".join(sorted(held_kinds)) or recorded
         is_protected = names.RETAIN in stored.annotations and self.parent.uid not in owner_uids(stored)
         if is_protected and holds == stored.annotations.get(names.HOLDS):
             return None

@@ -4,7 +4,7 @@
 an answer's children, and `after_answers` puts the two together for the gate.
 """
 
-from collections.abc import Collection, Container, Iterable, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -71,12 +71,13 @@ def after_answers(
     asked = {child.key for child in desired if child.rule.retain}
     if not (asked or retained):
         return Retention(retained)
-    new = asked - retained
     ending = retained.intersection(child.key for child in desired if not child.marks.retain).difference(holders)
     # A child that does not exist holds nothing back: its group may be waiting for the one of its Namespace.
+    given = {child.key: uids for child in desired if child.key in children and (uids := child.owner_uids)}
+    new = (asked | retained) - ending if given else asked - retained
     return Retention(
-        retained.union(new, holders_of(new, children)) if new else retained,
-        ending - holders_of(asked & children.keys(), children) if ending else ending,
+        retained.union(new, holders_of(new, children, given)) if new else retained,
+        ending - holders_of((asked | new) & children.keys(), children, given) if ending else ending,
     )
 
 
@@ -100,12 +101,15 @@ def containers_of(retained: Iterable[Key], children: Iterable[Key]) -> set[Key]:
     return {key for key in containers if any(contains(key, *place) for place in places)}
 
 
-def holders_of(retained: Collection[Key], children: LiveObjects) -> set[Key]:
-    """The children whose deletion would take one of those with it, however indirectly."""
+def holders_of(retained: Collection[Key], children: LiveObjects, given: Mapping[Key, Collection[str]] = {}) -> set[Key]:
+    """The children whose deletion would take one of those with it, however indirectly.
+
+    `given` has the owners that a response is about to give a child.
+    """
     by_uid = {stored.uid: key for key, (_, stored) in children.items()}
     holders, found = set[Key](), set(retained)
     while found:
-        uids = (uid for key in found & children.keys() for uid in owner_uids(children[key][1]))
+        uids = (uid for key in found & children.keys() for uid in (*owner_uids(children[key][1]), *given.get(key, ())))
         found = ({by_uid[uid] for uid in uids if uid in by_uid} | containers_of(found, children)) - holders
         holders |= found
     return holders

@@ -147,7 +147,8 @@ def _may_delete_tracked(observed: Observed, tracked: Mapping[Key, bool]) -> bool
         if protection_lasts and observed.definition.always_retains(kind.ref):
             continue
         is_elsewhere = kind.cluster in observed.replaced_clusters if kind.cluster else observed.unwatched_namespaces
-        if is_elsewhere or (*kind.ref.group_resource, kind.cluster) not in observed.searched:
+        is_an_inputs = observed.ownership.token is None  # a map's own sync sees no outputs
+        if is_elsewhere or is_an_inputs or (*kind.ref.group_resource, kind.cluster) not in observed.searched:
             return True
     return False
 

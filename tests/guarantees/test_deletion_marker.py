@@ -7,11 +7,13 @@ from tests.guarantees.helpers import (
     ANYWHERE,
     assert_survives,
     cleanup_finalizer,
+    let_broker_work,
     no_broker,
     orphan_while_no_broker_runs,
     reconfigure,
     wait_until_orphaned,
 )
+from tests.kinds.test_map import mapper
 from tests.support.groups import group
 from tests.support.kinds import (
     CLUSTER_PARENT,
@@ -21,8 +23,11 @@ from tests.support.kinds import (
     REPLICA_SET,
     REVISION,
     SECRET,
+    WIDGET,
+    uid,
     workload_spec,
 )
+from tests.support.quiet import wait_seen
 from tests.support.waiting import eventually
 
 
@@ -135,3 +140,20 @@ def test_a_marker_that_the_ledger_never_named_goes_after_an_orphaning_delete(lab
         wait_until_orphaned(parent)
     parent.wait_gone()
     eventually(lambda: not kube.names(REVISION), "the marker to go")
+
+
+def test_a_deleted_marker_is_replaced_for_an_output_that_belongs_to_no_input(lab, kube, away):
+    def keep(call):
+        return {"outputs": list(call["outputs"][CONFIG_MAP.key].values())}
+
+    kube.create(WIDGET("a"))
+    outputs = {"outputs": [CONFIG_MAP("a", namespace=away.namespace)]}
+    parent = mapper(lab, outputs, keep, outputs=[CONFIG_MAP], rule={"scope": "Cluster"}).parent()
+    away.wait_for(CONFIG_MAP, "a")
+    kube.delete(WIDGET, "a")
+    parent.wait_call(hook="tombstone")
+    wait_seen(lab, away.label(CONFIG_MAP, "a", {"hookbroker.io/map-key": None}))
+    let_broker_work(lab)
+    (marker,) = kube.list(REVISION)
+    kube.delete(REVISION, marker["metadata"]["name"])
+    kube.wait_for(REVISION, marker["metadata"]["name"], lambda obj: uid(obj) != uid(marker))

@@ -7,10 +7,12 @@ import pytest
 
 from tests.guarantees.helpers import (
     ANYWHERE,
+    RETAIN,
     admit_creates,
     assert_survives,
     install,
     let_broker_work,
+    let_collector_work,
     new_kind,
     no_broker,
     reconfigure,
@@ -19,7 +21,7 @@ from tests.guarantees.helpers import (
     wait_until_orphaned,
 )
 from tests.guarantees.test_admitted_fields import patching
-from tests.guarantees.test_cascades import RETAIN
+from tests.support.groups import marks
 from tests.support.hook import HANG_UP
 from tests.support.kinds import COMPOSITE, CONFIG_MAP, CRD, NAMESPACE, REVISION, SECRET, owner_reference, owners
 from tests.support.waiting import eventually
@@ -218,3 +220,44 @@ def test_an_applied_child_that_admission_labelled_loses_its_protection_and_goes(
     parent.delete()
     parent.wait_gone()
     kube.wait_gone(CONFIG_MAP, "data")
+
+
+@pytest.mark.parametrize("how", ["by its rule", "by this response", "through another child"])
+def test_an_owner_is_not_recreated_by_the_response_that_gives_it_a_retained_child(lab, kube, how):
+    policy = {"deletionPolicy": "Retain"} if how == "by its rule" else {}
+    rules = [SECRET.rule("Recreate"), CONFIG_MAP.rule("InPlace", **policy)]
+    old, new = (SECRET("issuer", stringData={"v": value}) for value in "12")
+    parent = lab.composite(children=rules).parent(children=[old, CONFIG_MAP("link"), CONFIG_MAP("data")])
+    issuer, link = kube.wait_for(SECRET, "issuer"), kube.wait_for(CONFIG_MAP, "link")
+    data = kube.wait_for(CONFIG_MAP, "data")
+    is_direct = how != "through another child"
+    tied = [
+        CONFIG_MAP("link", ownerReferences=[] if is_direct else [owner_reference(issuer)]),
+        CONFIG_MAP(
+            "data",
+            ownerReferences=[owner_reference(issuer if is_direct else link)],
+            annotations={} if policy else RETAIN,
+        ),
+    ]
+    parent.edit(children=[new, *tied])
+    parent.sync_again()
+    let_collector_work(lab)
+    assert_survives(kube, issuer)
+    assert_survives(kube, data)
+
+
+def test_what_a_child_once_held_does_not_prolong_a_later_protection(lab, kube):
+    controller = lab.composite(children=[SECRET.rule("InPlace"), CONFIG_MAP.rule("InPlace")])
+    parent = controller.parent(children=[SECRET("issuer")])
+    tied = [owner_reference(kube.wait_for(SECRET, "issuer"))]
+    parent.edit(children=[SECRET("issuer"), CONFIG_MAP("data", annotations=RETAIN, ownerReferences=tied)])
+    kube.wait_for(SECRET, "issuer", lambda obj: "holds" in marks(obj))
+    parent.edit(children=[SECRET("issuer"), CONFIG_MAP("data", ownerReferences=tied)])
+    kube.wait_for(SECRET, "issuer", lambda obj: "retain" not in marks(obj))
+    parent.edit(children=[SECRET("issuer")])
+    kube.wait_gone(CONFIG_MAP, "data")
+    reconfigure(controller, childResources=[SECRET.rule("InPlace")])
+    parent.edit(children=[SECRET("issuer", annotations=RETAIN)])
+    kube.wait_for(SECRET, "issuer", lambda obj: "retain" in marks(obj))
+    parent.edit(children=[SECRET("issuer")])
+    kube.wait_for(SECRET, "issuer", lambda obj: "retain" not in marks(obj))
