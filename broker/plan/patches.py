@@ -36,12 +36,15 @@ class Patch:
 def read_patches(
     patches: Iterable[msgspec.Raw], rules: Sequence[PatchRule], kinds: Mapping[ResourceRef, Watched], namespace: str
 ) -> list[Patch]:
-    known = {(rule.ref.api_version, kinds[rule.ref].resource.kind): rule for rule in rules}
+    known = {(rule.ref.api_version, kinds[rule.ref].resource.kind): rule for rule in rules if rule.ref in kinds}
+    uninstalled = {rule.ref.api_version for rule in rules if rule.ref not in kinds}  # only finalize is called then
     read: dict[Key, Patch] = {}
     for position, raw in enumerate(patches):
         place = f"patches[{position}]"
         heading = read_heading(raw, place)
         rule = known.get((heading.api_version, heading.kind))
+        if rule is None and heading.api_version in uninstalled:
+            continue
         if rule is None:
             kind = f"{heading.kind[:63]}.{heading.api_version[:253]}"
             raise HookError(f"{place} is for a {kind}, a kind that patchResources does not declare")

@@ -51,10 +51,10 @@ def write_children(plan: Plan, groups: Iterable[Group], held: Collection[Child])
                 plan.actions.append(action)
 
 
-def keep_in_order(plan: Plan, groups: Mapping[str, Group], children: LiveObjects) -> None:
+def keep_in_order(plan: Plan, groups: Mapping[str, Group], children: LiveObjects, sees_all: bool) -> None:
     """A group that waits or fails keeps children that no response lists, and those get its new dependencies too.
 
-    They keep a former one that has children, since they may still use those, unless it now depends on their group.
+    They keep a former one that may have children, since they may still use those, unless it now depends on their group.
     """
     stopped = {name: group for name, group in groups.items() if not group.answered}
     if not stopped:
@@ -63,9 +63,8 @@ def keep_in_order(plan: Plan, groups: Mapping[str, Group], children: LiveObjects
     for key, (resource, stored) in children.items():
         if stored.group in stopped and not (stored.deleting or key in planned):
             before = stored_dependencies([stored])
-            former = (
-                name for name in before & occupied if name not in groups or stored.group not in groups[name].after
-            )
+            lasting = before & occupied if sees_all else before
+            former = (name for name in lasting if name not in groups or stored.group not in groups[name].after)
             if (after := stopped[stored.group].after.union(former)) != before:
                 patch = {"annotations": {names.DEPENDS_ON: ",".join(sorted(after)) or None}}
                 plan.actions.append(edit_metadata(Verb.MARK, resource, stored, patch))

@@ -42,7 +42,8 @@ def for_plan(
         return known
     updated = {action.key for action in plan.actions if action.verb is Verb.UPDATE}
     asked = (child.owner_uids for child in desired.tracked)
-    return msgspec.structs.replace(known, holding=holding(_staying(observed, known), observed.children, updated, asked))
+    staying = _staying(observed, desired, known)
+    return msgspec.structs.replace(known, holding=holding(staying, observed.children, updated, asked))
 
 
 def _from_responses(
@@ -135,10 +136,11 @@ def after_cleanup_at_once(known: Evidence, observed: Observed, gated: Gated, rep
     return msgspec.structs.replace(known, finalized=True, unfinished=lacking, remaining=lacking)
 
 
-def _staying(observed: Observed, known: Evidence) -> list[Key]:
-    """All that is not known to be undesired."""
-    if observed.parent.deleting:  # its declared groups go only after a finalize hook, which may wait for their holder
-        known = msgspec.structs.replace(known, silent_groups=())
+def _staying(observed: Observed, desired: Desired, known: Evidence) -> list[Key]:
+    """All that is not known to be undesired, or that a waiting group keeps."""
+    keeping = [*known.silent_groups, *(name for name, group in desired.groups.items() if not group.answered)]
+    # A deleted parent's groups go only after a finalize hook, which may wait for their holder.
+    known = msgspec.structs.replace(known, silent_groups=() if observed.parent.deleting else keeping)
     unknown = (key for key, (_, stored) in observed.children.items() if why_it_may_be_desired(key, stored, known))
     return [*known.desired, *unknown]
 

@@ -77,6 +77,7 @@ class _Observer:
         self._tables = Tables(definition, parent, self._phase, self._ledger, lookup)
         self._failure: BrokerError | None = None
         self._owns_grouped = False
+        self._occupied: set[str] = set()  # the clusters with children, hidden ones included
 
         ownership = context.kind.ownership(resource, parent, part, state)
         outside = definition.cluster_scoped | self._ledger.kinds_outside
@@ -106,7 +107,7 @@ class _Observer:
                 del children[key]
         patched = self._patched(tables.patch_targets) if tables.patch_targets else {}
         retained, holders = self._retained(children)
-        owed, used, connecting = self._clusters(children)
+        owed, used, connecting = self._clusters()
         return Observed(
             definition=self._definition,
             resource=self._resource,
@@ -144,12 +145,11 @@ class _Observer:
             failure=self._failure,
         )
 
-    def _clusters(self, children: _Objects) -> tuple[Ledger, frozenset[str], list[Wait]]:
+    def _clusters(self) -> tuple[Ledger, frozenset[str], list[Wait]]:
         """The ledger less the clusters that were given up, the clusters in use, and those that are yet to connect."""
-        tables = self._tables
+        tables, occupied = self._tables, self._occupied
         if not (tables.clusters or self._ledger.clusters):
             return self._ledger, frozenset(), []
-        occupied = {key.ref.cluster for key in children if key.ref.cluster}
         owed = self._ledger.as_registered(tables.clusters, occupied) if tables.knows_clusters else self._ledger
         used = frozenset({*occupied, *(cluster.name for cluster in owed.clusters)} & tables.clusters.keys())
         connecting = [
@@ -215,6 +215,8 @@ class _Observer:
                 # With no other mark, an owned object of a kind that only groups declare is another controller's.
                 is_marked = is_plain or is_tracked or (stored.group and declared)
                 is_ours = is_marked and ownership.owns(resource, stored) and ownership.is_of_this_part(stored)
+                if is_ours and ref.cluster:
+                    self._occupied.add(ref.cluster)
                 if is_ours and not (hides_tracked and is_tracked) and lookup.has_body(resource, stored):
                     key, has_strayed = Key(ref, stored.namespace, stored.name), ownership.has_strayed(stored)
                     self._owns_grouped |= self._phase is Phase.IDLE and bool(stored.group) and ownership.wrote(stored)

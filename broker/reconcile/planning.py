@@ -101,7 +101,7 @@ def build_plan(observed: Observed, responses: Responses, desired: Desired, state
     if any(groups):
         is_asked = observed.phase is Phase.SYNCING  # otherwise it is not known which declared groups are enabled
         known = {name: group for name, group in groups.items() if is_asked or name not in responses.declared}
-        keep_in_order(plan, known, observed.children)
+        keep_in_order(plan, known, observed.children, sees_all=not observed.incomplete)
     plan.actions += desired.patch_writes
     if responses.own and observed.patched:
         plan.actions += _withdrawals(observed, desired.patch_targets)

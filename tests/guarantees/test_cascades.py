@@ -11,7 +11,18 @@ from tests.guarantees.helpers import (
     spec_as_answer,
     warnings_about,
 )
-from tests.support.groups import declared, group, hold, is_terminating, let_go, module_from_spec
+from tests.support.groups import (
+    RULES,
+    declared,
+    group,
+    hold,
+    is_terminating,
+    let_go,
+    module_from_spec,
+    set_up,
+    wait_states,
+    widget,
+)
 from tests.support.kinds import CLUSTER_PARENT, CLUSTER_ROLE, CONFIG_MAP, NAMESPACE, owner_reference, owners
 from tests.support.lab import SELECTED_BY
 from tests.support.quiet import wait_seen
@@ -275,3 +286,21 @@ def test_a_namespace_goes_with_the_parent_once_its_retained_child_was_deleted_by
     kube.wait_for(NAMESPACE, name, lambda obj: "hookbroker.io/retain" not in obj["metadata"]["annotations"])
     parent.delete()
     wait_namespace_goes(kube, name)
+
+
+def test_a_dropped_namespace_stays_while_a_waiting_group_keeps_a_child_in_it(lab, kube):
+    def groups(namespace, size):
+        app = group("app", CONFIG_MAP("app", namespace=namespace), after=["db"])
+        return [group("ns", NAMESPACE(namespace)), group("db", widget("db", size), after=["ns"]), app]
+
+    old, new = lab.unique_name(), lab.unique_name()
+    parent = lab.composite(spec_as_answer, children=[RULES[0], *WITH_NAMESPACES]).parent(groups=groups(old, 1))
+    set_up(kube, "db")
+    wait_states(parent, ns="Ready", db="Ready", app="Ready")
+    parent.edit(groups=groups(new, 2))
+    wait_states(parent, ns="Ready", db="Progressing", app="Waiting")
+    assert_namespace_stays(lab, old)
+    set_up(kube, "db", size=2)
+    kube.wait_for(CONFIG_MAP, "app", namespace=new)
+    kube.wait_gone(CONFIG_MAP, "app", namespace=old)
+    eventually(lambda: not (found := kube.find(NAMESPACE, old)) or is_terminating(found))

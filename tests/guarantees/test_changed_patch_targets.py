@@ -13,6 +13,7 @@ from tests.guarantees.helpers import (
     wait_until_broker_misses,
 )
 from tests.support.kinds import CONFIG_MAP, CRD, PARENT, Kind, owners
+from tests.support.lab import SELECTED_BY
 from tests.support.waiting import eventually
 
 HPA1 = Kind("autoscaling/v1", "HorizontalPodAutoscaler", "horizontalpodautoscalers")
@@ -135,3 +136,18 @@ def test_a_child_that_is_only_patched_at_another_version_is_not_pruned(lab, kube
     parent.edit(children=[], patches=[HPA1("h", labels={"a": "b"})])
     parent.wait_event("is a child of this parent")
     assert_survives(kube, child)
+
+
+def test_finalize_may_patch_although_another_patch_kind_is_uninstalled(lab, kube):
+    kind = new_kind(lab)
+    crd = install(lab, kind)
+    kube.create(CONFIG_MAP("t"))
+    last = {"patches": [CONFIG_MAP("t", labels={"last": "1"}), kind("t", labels={"last": "1"})], "finalized": True}
+    controller = lab.composite(spec_as_answer, finalize=last, patchResources=[CONFIG_MAP.rule(), kind.rule()])
+    parent = controller.parent(patches=[CONFIG_MAP("t", labels={"first": "1"})])
+    kube.wait_for(CONFIG_MAP, "t", lambda obj: obj["metadata"]["labels"] == {"first": "1"})
+    kube.delete(CRD, crd)
+    wait_until_broker_misses(lab, kind)
+    parent.label({SELECTED_BY: None})
+    kube.wait_for(CONFIG_MAP, "t", lambda obj: obj["metadata"]["labels"] == {"last": "1"})
+    parent.wait_for(lambda obj: len(obj["metadata"]["finalizers"]) == 1)
