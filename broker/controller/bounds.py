@@ -22,7 +22,7 @@ class Bounds:
     def __init__(self, capacity: Capacity) -> None:
         # By cluster, so that one that hangs does not hold up the others.
         self._api_requests: dict[str, Shares] = defaultdict(lambda: Shares(capacity.api_requests))
-        self._hook_calls = Shares(capacity.hook_calls)
+        self.hook_calls = Shares(capacity.hook_calls)
         self._bytes = Shares(capacity.bytes)
 
     @property
@@ -31,9 +31,6 @@ class Bounds:
 
     def api_requests(self, cluster: str, owner: Hashable, count: int = 1) -> Share:
         return Share(self._api_requests[cluster], owner, count)
-
-    def hook_call(self, owner: Hashable) -> Share:
-        return Share(self._hook_calls, owner)
 
     def bytes(self, owner: Hashable) -> Account:
         return Account(self._bytes, owner)

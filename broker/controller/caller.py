@@ -1,7 +1,8 @@
 """One controller's hooks: their credentials, and the limits on calling them."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import AsyncExitStack
+from functools import partial
 from typing import NamedTuple
 
 from msgspec import Raw
@@ -102,18 +103,22 @@ class LiveCaller:
         return body
 
     async def call(self, hook: Hook, body: bytes, last: Tagged | None) -> tuple[bytes, Tagged | None]:
-        async with AsyncExitStack() as places:
-            if len(body) > SMALL_BODY:
-                places.callback(self._bytes.remove, len(body))
+        room = _Room(self._bytes, [partial(self._bytes.remove, len(body))] if len(body) > SMALL_BODY else [])
+        try:
             for limit in self._hooks.limits:
                 self._writer.check_before_call()  # so that a barred call takes no place
-                await places.enter_async_context(limit)
-            await places.enter_async_context(self._bounds.hook_call(self._owner))
+                await limit.take()
+                room.places.append(limit.give_back)
+            calls = self._bounds.hook_calls
+            await calls.take(self._owner)
+            room.places.append(partial(calls.give_back, self._owner))
             self._writer.check_before_call()
             try:
-                return await self._hooks.webhooks[hook].call(body, self._headers, last, _Room(self._bytes, places))
+                return await self._hooks.webhooks[hook].call(body, self._headers, last, room)
             finally:
                 self._queue.space_out(self._subject)
+        finally:
+            room.give_up_places()
 
     def close(self) -> None:
         self._bytes.close()
@@ -121,10 +126,14 @@ class LiveCaller:
 
 class _Room(NamedTuple):
     account: Account
-    places: AsyncExitStack
+    places: list[Callable[[], None]]  # each gives back something that the call holds
+
+    def give_up_places(self) -> None:
+        while self.places:
+            self.places.pop()()
 
     async def reserve(self, size: int) -> None:
-        await self.places.aclose()  # the hook has done its work, and those who hold the bytes may be waiting for these
+        self.give_up_places()  # the hook has done its work, and those who hold the bytes may be waiting for these
         await self.account.add(size)
 
     def release(self, size: int) -> None:

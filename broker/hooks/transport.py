@@ -1,7 +1,8 @@
 """httpx on aiohttp's connections, which cost a fraction of the CPU of httpx's own."""
 
 import ssl
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import Mapping
+from typing import Self
 
 import aiohttp
 import httpx
@@ -11,6 +12,7 @@ from broker.util.http import NETWORK_ERRORS, Origin, Reply, root_cause
 from broker.util.network import trusting
 
 _EXACT_URL = "exact_url"  # a request's extension: its URL as written, since httpx.URL resolves dot segments
+_BODY = "body"  # a response's extension
 _KEEP_ALIVE_SECONDS = 4  # small servers close an idle connection at 5, and a call on it would fail
 
 
@@ -35,9 +37,9 @@ def post_request(address: httpx.URL | str, url: URL, headers: Mapping[str, str],
 
 
 def chunks(response: httpx.Response) -> httpx.AsyncByteStream:
-    """The body as it arrives, without the rechunking and counting of `aiter_raw`."""
-    assert isinstance(response.stream, httpx.AsyncByteStream)
-    return response.stream
+    """The body as it arrives, without the rechunking, counting and timing that the client adds."""
+    body: _Body = response.extensions[_BODY]
+    return body
 
 
 class _Transport(httpx.AsyncBaseTransport):
@@ -58,7 +60,9 @@ class _Transport(httpx.AsyncBaseTransport):
             reply = await self._origin.send(request.method, url.raw_path_qs, headers, b"".join(request.stream))
         except NETWORK_ERRORS as error:
             raise _translated(error, url) from None
-        return httpx.Response(reply.head.code, headers=reply.head.raw_headers, stream=_Body(reply, url))
+        body = _Body(reply, url)
+        extensions = {_BODY: body, "reason_phrase": b""}  # without a phrase, the client looks one up for its log
+        return httpx.Response(reply.head.code, headers=reply.head.raw_headers, stream=body, extensions=extensions)
 
     async def aclose(self) -> None:
         await self._connector.close()
@@ -69,12 +73,17 @@ class _Body(httpx.AsyncByteStream):
         self._reply = reply
         self._url = url
 
-    async def __aiter__(self) -> AsyncIterator[bytes]:
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> bytes:
+        body = self._reply.body
         try:
-            while chunk := await self._reply.body.readany():
-                yield chunk
+            if (body.exception() or not body.at_eof()) and (chunk := await body.readany()):
+                return chunk
         except NETWORK_ERRORS as error:
             raise _translated(error, self._url) from None
+        raise StopAsyncIteration
 
     async def aclose(self) -> None:
         self._reply.connection.release()

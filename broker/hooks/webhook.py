@@ -239,7 +239,7 @@ async def _error_body(response: httpx.Response) -> bytes:
 
 
 async def _release(response: httpx.Response) -> None:
-    await response.aclose()
+    await chunks(response).aclose()
     # A response and its stream refer to each other, which would keep the request's body until the collector runs.
     response.stream = _NO_BODY
 

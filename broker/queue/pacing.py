@@ -37,9 +37,15 @@ class CallLimit:
         self._cooldown = cooldown
 
     async def __aenter__(self) -> None:
-        await self._slots.acquire()
+        await self.take()
 
     async def __aexit__(self, *_: object) -> None:
+        self.give_back()
+
+    async def take(self) -> None:
+        await self._slots.acquire()
+
+    def give_back(self) -> None:
         if self._cooldown:
             asyncio.get_running_loop().call_later(self._cooldown, self._slots.release)
         else:

@@ -168,7 +168,7 @@ class WorkQueue(Generic[K]):
         while True:
             lanes = self._fresh, self._background
             for lane in () if not self._open else lanes[::-1] if self._turn == _BACKGROUND_TURN - 1 else lanes:
-                if (tenant := self._least_busy(lane)) is not None:
+                if lane.keys and (tenant := self._least_busy(lane)) is not None:
                     self._turn = (self._turn + 1) % _BACKGROUND_TURN
                     return lane.pop(tenant)
             idle = self._loop.create_future()
