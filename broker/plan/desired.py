@@ -216,15 +216,12 @@ class Destination(msgspec.Struct, kw_only=True):
         return desired, uninstalled
 
     def _uninstalled(self, heading: Heading, place: str) -> Uninstalled:
-        """Only the cluster knows a resource's kind. Without that, a kind stands for the closest declared plural."""
-        declared = {ref.plural: ref for ref in self.rules if ref.api_version == heading.api_version}
-        plural = usual_plural(heading.kind[:63])
-        closest = get_close_matches(plural, declared, n=1, cutoff=0.5)
-        if not closest or declared[closest[0]].at(self.cluster) in self.kinds:
+        closest = closest_resource(heading, self.rules)
+        if closest is None or closest.at(self.cluster) in self.kinds:
             kind = f"{heading.kind[:63]}.{heading.api_version[:253]}"
             where = f" for group {self.group}" if self.group else ""
             raise HookError(f"{place} is a {kind}, a kind that the controller does not declare{where}")
-        return Uninstalled(heading.kind, heading.name, recognised=closest[0] == plural)
+        return Uninstalled(heading.kind, heading.name, recognised=closest.plural == usual_plural(heading.kind[:63]))
 
     def _desired(self, raw: bytes, heading: Heading, rule: ChildRule, watched: Watched, place: str) -> DesiredChild:
         ownership, resource = self.ownership, watched.resource
@@ -246,6 +243,13 @@ class Destination(msgspec.Struct, kw_only=True):
             ownership=ownership,
             token=(heading.metadata.annotations or {}).get(names.RUN_ONCE) or "",
         )
+
+
+def closest_resource(heading: Heading, declared: Iterable[ResourceRef]) -> ResourceRef | None:
+    """Only the cluster knows a resource's kind. Without that, a kind stands for the closest declared plural."""
+    by_plural = {ref.plural: ref for ref in declared if ref.api_version == heading.api_version}
+    closest = get_close_matches(usual_plural(heading.kind[:63]), by_plural, n=1, cutoff=0.5)
+    return by_plural[closest[0]] if closest else None
 
 
 def _is_selected(selector: Selector, labels: dict[str, str | None]) -> bool:

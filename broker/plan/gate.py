@@ -38,6 +38,7 @@ class Evidence(msgspec.Struct, frozen=True, kw_only=True):
     answered: bool = False  # the hooks were asked, or the parent is deleted and needs none any more
     silent: Mapping[ResourceRef, str] = {}  # by kind, a hook that may claim such objects and has not answered
     silent_groups: Collection[str] = ()
+    waiting_groups: Collection[str] = ()  # they keep the children that they no longer list
     holding: Container[Key] = ()  # Kubernetes would delete a child with these that is desired, or may be
     misread: Collection[str] = ()  # the names of objects in an answer whose kind was not recognised
     desired_patches: Collection[Key] | None = None  # None while the hook that sends them has not answered
@@ -91,6 +92,8 @@ def why_it_may_be_desired(key: Key, live: Stored | None, evidence: Evidence) -> 
         return "no hook has answered for it"
     if live and live.group in evidence.silent_groups:
         return f"the hook of its group {live.group} has not answered"
+    if live and live.group in evidence.waiting_groups:
+        return f"its group {live.group} waits, and keeps it until then"
     if hook := evidence.silent.get(key.ref):
         return f"the {hook} has not answered, and may ask for it"
     if key.name in evidence.misread:

@@ -12,7 +12,7 @@ from broker.model.errors import HookError
 from broker.model.keys import Key, Resource, ResourceRef
 from broker.model.stored import Stored, beside_status
 from broker.model.table import Watched
-from broker.plan.desired import decode_object, place_namespace, read_heading
+from broker.plan.desired import closest_resource, decode_object, place_namespace, read_heading
 from broker.plan.diff import Baseline
 from broker.plan.field_transfers import following_the_kind, keeping_unheld, taking_back
 from broker.plan.managed_fields import applied_fields, gives_up_a_field
@@ -37,15 +37,14 @@ def read_patches(
     patches: Iterable[msgspec.Raw], rules: Sequence[PatchRule], kinds: Mapping[ResourceRef, Watched], namespace: str
 ) -> list[Patch]:
     known = {(rule.ref.api_version, kinds[rule.ref].resource.kind): rule for rule in rules if rule.ref in kinds}
-    uninstalled = {rule.ref.api_version for rule in rules if rule.ref not in kinds}  # only finalize is called then
     read: dict[Key, Patch] = {}
     for position, raw in enumerate(patches):
         place = f"patches[{position}]"
         heading = read_heading(raw, place)
         rule = known.get((heading.api_version, heading.kind))
-        if rule is None and heading.api_version in uninstalled:
-            continue
         if rule is None:
+            if (closest := closest_resource(heading, (each.ref for each in rules))) and closest not in kinds:
+                continue  # a finalize hook is called although that kind is not installed
             kind = f"{heading.kind[:63]}.{heading.api_version[:253]}"
             raise HookError(f"{place} is for a {kind}, a kind that patchResources does not declare")
         watched = kinds[rule.ref]

@@ -42,8 +42,7 @@ def for_plan(
         return known
     updated = {action.key for action in plan.actions if action.verb is Verb.UPDATE}
     asked = (child.owner_uids for child in desired.tracked)
-    staying = _staying(observed, desired, known)
-    return msgspec.structs.replace(known, holding=holding(staying, observed.children, updated, asked))
+    return msgspec.structs.replace(known, holding=holding(_staying(observed, known), observed.children, updated, asked))
 
 
 def _from_responses(
@@ -66,6 +65,7 @@ def _from_responses(
         answered=bool(desired.groups),
         silent=claimants,
         silent_groups=silent,
+        waiting_groups=[name for name, group in desired.groups.items() if not group.answered],
         misread={child.name for child in uninstalled if not child.recognised},
         desired_patches=desired.patch_targets if own and desired.groups else None,
         incomplete=observed.incomplete or desired.unshown,
@@ -136,11 +136,10 @@ def after_cleanup_at_once(known: Evidence, observed: Observed, gated: Gated, rep
     return msgspec.structs.replace(known, finalized=True, unfinished=lacking, remaining=lacking)
 
 
-def _staying(observed: Observed, desired: Desired, known: Evidence) -> list[Key]:
-    """All that is not known to be undesired, or that a waiting group keeps."""
-    keeping = [*known.silent_groups, *(name for name, group in desired.groups.items() if not group.answered)]
-    # A deleted parent's groups go only after a finalize hook, which may wait for their holder.
-    known = msgspec.structs.replace(known, silent_groups=() if observed.parent.deleting else keeping)
+def _staying(observed: Observed, known: Evidence) -> list[Key]:
+    """All that is not known to be undesired."""
+    if observed.parent.deleting:  # its groups go only after a finalize hook, which may wait for their holder
+        known = msgspec.structs.replace(known, silent_groups=(), waiting_groups=())
     unknown = (key for key, (_, stored) in observed.children.items() if why_it_may_be_desired(key, stored, known))
     return [*known.desired, *unknown]
 

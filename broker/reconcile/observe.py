@@ -279,7 +279,8 @@ class _Observer:
         tables = self._tables
         for selection in kept_inside(children, tables.children):
             self._reader.follow(selection)
-        return retained, find_holders(children, retained, tables.children, tables.searched | tables.uninstalled)
+        searched = (tables.searched | tables.uninstalled) - tables.moved
+        return retained, find_holders(children, retained, tables.children, searched)
 
     def _patched(self, tables: list[Table]) -> _Objects:
         patched: _Objects = {}

@@ -23,13 +23,15 @@ class Tables:
         self.searched: _Kinds = set()
         self.searched_for_patches: _Kinds = set()
         self.uninstalled: _Kinds = set()  # optional kinds with no CRD, and so with no objects
+        self.moved: _Kinds = set()  # searched, and with no table here. Others' objects may exist at another version
         self.unavailable: list[Wait] = []
         self.unserved = ""
         self.waits: list[Wait] = []
         self._definition, self._parent, self._phase, self._lookup = definition, parent, phase, lookup
 
         self.knows_clusters = self._find_clusters(ledger)
-        self.children = self._load_all(definition.optional_children, ledger.children_in(HOME), self.searched)
+        owed = ledger.children_in(HOME) if ledger.children else ()
+        self.children = self._load_all(definition.optional_children, owed, self.searched)
         for cluster in list(self.clusters):
             if self.clusters[cluster].ready:
                 declared = {ref.at(cluster): optional for ref, optional in definition.optional_children.items()}
@@ -80,6 +82,8 @@ class Tables:
                 return None
             if self._phase in (Phase.FINALIZING, Phase.CLEANING) and ref != REVISIONS:
                 table = self._at_another_version(ref, table)
+            elif self._phase is Phase.IDLE and self._lookup.locate(ref) is Absence.GONE:
+                table = None
         if isinstance(table, Table):
             table = table.for_writing()
         if not isinstance(table, Unknown):
@@ -122,5 +126,6 @@ class Tables:
         if self._phase is Phase.FINALIZING and isinstance(table, Table):  # a hook is shown only the version it knows
             uid = self._parent.uid  # a deleted parent's patches are left to the clean-up, which needs no hook
             has_patches = not self._parent.deleting and table.claimed_by(self._definition.id.patch_manager(uid))
+            self.moved.add((*ref.group_resource, ref.cluster))
             return absent if has_patches or table.claimed_by(uid) else None
         return table

@@ -2,12 +2,15 @@
 
 import pytest
 
-from tests.guarantees.helpers import assert_survives, let_broker_work, reconfigure, spec_as_answer
+from tests.guarantees.helpers import CLAIM, assert_survives, let_broker_work, reconfigure, spec_as_answer
+from tests.guarantees.test_endless_waits import pod_that_mounts_the_claim
+from tests.reconcile.test_teardown import DATA
 from tests.support.groups import (
     RULES,
     declared,
     group,
     hold,
+    is_terminating,
     let_go,
     marks,
     module_from_spec,
@@ -16,7 +19,7 @@ from tests.support.groups import (
     wait_states,
     widget,
 )
-from tests.support.kinds import CONFIG_MAP, WIDGET
+from tests.support.kinds import CONFIG_MAP, POD, WIDGET
 
 
 def assert_goes_after(lab, kube, parent, db, user):
@@ -73,3 +76,15 @@ def test_a_reversed_order_holds_while_a_dropped_child_is_going(lab, kube):
     parent.edit(groups=[group("app", app, after=["db"]), group("db", widget("db"))])
     wait_held(kube, CONFIG_MAP, "old")
     assert_goes_after(lab, kube, parent, kube.get(WIDGET, "db"), "app")
+
+
+def test_a_waiting_group_keeps_the_pod_that_mounts_a_dropped_claim(lab, kube):
+    app = group("app", pod_that_mounts_the_claim(), after=["disk"], ready=True)
+    controller = lab.composite(spec_as_answer, children=[CLAIM.rule(), POD.rule()])
+    parent = controller.parent(groups=[group("disk", DATA, ready=True), app])
+    running = kube.wait_for(POD, "app")
+    parent.edit(groups=[group("new", ready=False), group("app", after=["new"])])
+    kube.wait_for(CLAIM, "data", is_terminating)
+    parent.sync_again()
+    let_broker_work(lab)
+    assert_survives(kube, running)

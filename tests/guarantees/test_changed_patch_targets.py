@@ -11,6 +11,7 @@ from tests.guarantees.helpers import (
     spec_as_answer,
     stop_serving_first_version,
     wait_until_broker_misses,
+    warnings_about,
 )
 from tests.support.kinds import CONFIG_MAP, CRD, PARENT, Kind, owners
 from tests.support.lab import SELECTED_BY
@@ -151,3 +152,21 @@ def test_finalize_may_patch_although_another_patch_kind_is_uninstalled(lab, kube
     parent.label({SELECTED_BY: None})
     kube.wait_for(CONFIG_MAP, "t", lambda obj: obj["metadata"]["labels"] == {"last": "1"})
     parent.wait_for(lambda obj: len(obj["metadata"]["finalizers"]) == 1)
+
+
+def test_a_misspelt_kind_does_not_pass_for_an_uninstalled_one(lab, kube):
+    gone = new_kind(lab)
+    kind = Kind(gone.api_version, "Gadget", "gadgets")
+    crd, _ = install(lab, gone), install(lab, kind)
+    kube.create(kind("t"))
+    patch = kind("t", labels={"kept": "1"})
+    last = {"patches": [patch | {"kind": "gadget"}], "finalized": True}
+    parent = lab.composite(spec_as_answer, finalize=last, patchResources=[gone.rule(), kind.rule()]).parent(
+        patches=[patch]
+    )
+    kube.wait_for(kind, "t", lambda obj: obj["metadata"]["labels"])
+    kube.delete(CRD, crd)
+    wait_until_broker_misses(lab, gone)
+    parent.label({SELECTED_BY: None})
+    eventually(lambda: warnings_about(parent, "does not declare"))
+    assert kube.get(kind, "t")["metadata"]["labels"] == {"kept": "1"}

@@ -236,3 +236,16 @@ def test_a_copied_group_mark_does_not_keep_a_deselected_deployments_finalizer(la
     outer.edit(groups=groups({}))
     inner.hooks["finalize"].wait_for()
     kube.wait_for(DEPLOYMENT, "app", lambda obj: "finalizers" not in obj["metadata"])
+
+
+def test_a_finalized_parent_loses_its_finalizers_although_a_required_kind_is_uninstalled(lab, kube, away):
+    kind = new_kind(lab)
+    crd = install(lab, kind)
+    controller = lab.composite(finalize={"finalized": True}, children=[*ANYWHERE, kind.rule()])
+    parent = controller.parent(children=[CONFIG_MAP("a", namespace=away.namespace)])
+    away.wait_for(CONFIG_MAP, "a")
+    kube.delete(CRD, crd)
+    wait_until_broker_misses(lab, kind)
+    parent.label({SELECTED_BY: None})
+    parent.wait_for(lambda obj: not obj["metadata"].get("finalizers"))
+    assert not away.find(CONFIG_MAP, "a")

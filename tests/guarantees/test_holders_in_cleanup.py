@@ -5,14 +5,18 @@ import pytest
 from tests.guarantees.helpers import (
     RETAIN,
     assert_survives,
+    install,
     let_broker_work,
     let_collector_work,
+    new_kind,
     no_broker,
     reconfigure,
     spec_as_answer,
+    stop_serving_first_version,
+    wait_until_broker_misses,
 )
 from tests.guarantees.test_deselected_cleanup import DONE, OPERATOR, deselect, is_marked_retained
-from tests.support.groups import group
+from tests.support.groups import group, is_terminating, marks
 from tests.support.kinds import (
     CLUSTER_PARENT,
     CLUSTER_ROLE,
@@ -216,3 +220,25 @@ def test_one_failed_mark_does_not_cost_a_holder_its_owner(lab, kube, proxy, fail
     assert_survives(kube, data)
     assert_survives(kube, issuer)
     assert_survives(kube, root)
+
+
+def test_finalize_does_not_unprotect_the_holder_of_a_released_child_whose_version_is_retired(lab, kube):
+    def step_by_step(call):
+        kept = [] if "seen" in call.status else call.spec["children"]
+        return {"children": kept, "status": {"seen": True}, "finalized": not call.children(NAMESPACE)}
+
+    old, space = new_kind(lab, "v1beta1"), lab.unique_name()
+    crd = install(lab, old)
+    rules = [NAMESPACE.rule("InPlace", scope="Cluster"), old.rule(scope="Cluster", optional=True)]
+    parent = lab.composite(children=rules, finalize=step_by_step).parent(
+        children=[NAMESPACE(space), old("data", namespace=space, annotations=RETAIN)]
+    )
+    kube.wait_for(old, "data", namespace=space)
+    parent.edit(children=[NAMESPACE(space)])
+    kube.wait_for(old, "data", lambda obj: "parent-uid" not in marks(obj), namespace=space)
+    stop_serving_first_version(kube, crd)
+    wait_until_broker_misses(lab, old)
+    parent.delete()
+    parent.wait_gone()
+    let_collector_work(lab)
+    assert not is_terminating(kube.get(NAMESPACE, space))

@@ -75,6 +75,7 @@ SILENT = [
     {"answered": False},
     {"silent": {KEY.ref: "sync hook"}},
     {"silent_groups": ["db"]},
+    {"waiting_groups": ["db"]},
     {"misread": {"a"}},
     {"desired_uids": {CHILD.uid}},
 ]
