@@ -203,7 +203,8 @@ class Controller:
                 self.queue.done(subject)
                 if not self.syncing:
                     self._idle.set()
-            await asyncio.sleep(0)  # a sync need not have waited for anything
+            if self.queue.has_ready:  # a sync need not have waited for anything, and neither would the next
+                await asyncio.sleep(0)
 
     async def _sync(self, work: WorkItem) -> SyncRecord:
         subject, services = work.subject, self._services

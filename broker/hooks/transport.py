@@ -1,8 +1,8 @@
 """httpx on aiohttp's connections, which cost a fraction of the CPU of httpx's own."""
 
 import ssl
-from collections.abc import Mapping
-from typing import Self
+from collections.abc import AsyncGenerator, Mapping
+from typing import Self, cast
 
 import aiohttp
 import httpx
@@ -21,12 +21,33 @@ class _NoCookies(httpx.Cookies):
         """Ignores them: a hook is never sent one, and looking for them in each reply is slow."""
 
 
+class _NoAuth(httpx.Auth):
+    def async_auth_flow(self, request: httpx.Request) -> AsyncGenerator[httpx.Request, httpx.Response]:
+        return cast(AsyncGenerator[httpx.Request, httpx.Response], _SendOnce(request))
+
+
+class _SendOnce:
+    """A flow that is no asynchronous generator, since the event loop keeps a record of each of those."""
+
+    def __init__(self, request: httpx.Request) -> None:
+        self._request = request
+
+    async def __anext__(self) -> httpx.Request:
+        return self._request
+
+    async def asend(self, response: httpx.Response) -> httpx.Request:
+        raise StopAsyncIteration
+
+    async def aclose(self) -> None:
+        """It holds nothing."""
+
+
 class HookClient(httpx.AsyncClient):
     """For the origin of `url`, with no timeout, decompression or cookies. Its errors never quote what a server sent."""
 
     def __init__(self, url: URL, tls: ssl.SSLContext | None, proxy: str | None, keep_alive: bool) -> None:
         transport = _Transport(url, tls, proxy, keep_alive)
-        super().__init__(transport=transport, auth=httpx.Auth(), trust_env=False, timeout=None)
+        super().__init__(transport=transport, auth=_NoAuth(), trust_env=False, timeout=None)
         self._cookies = _NoCookies()
 
 

@@ -26,6 +26,7 @@ SMALL_BODY = 128 * 1024  # bytes. A request or answer up to this size never wait
 _MAX_REDIRECTS = 10
 _LONGEST_RETRY_AFTER = 24 * 3600
 _HEADERS = {"Content-Type": "application/json", "User-Agent": USER_AGENT}
+_ENCODED_HEADERS = httpx.Headers(_HEADERS)
 _NO_REUSE_SECONDS = 60
 _ERROR_BODY_SECONDS = 0.25
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
@@ -95,7 +96,7 @@ class Webhook:
         """Posts `body`. Returns the hook's answer, and what to pass as `last` next time."""
         if last and last.expires < monotonic():
             last = None
-        headers = {**_HEADERS, **headers, **({"If-None-Match": last.etag} if last else {})}
+        headers = {**headers, "If-None-Match": last.etag} if last else headers
         code, started = 0, monotonic()
         if self._meter:
             self._meter.started()
@@ -119,7 +120,7 @@ class Webhook:
             if self._meter:
                 self._meter.ended(code, monotonic() - started)
 
-    async def _post(self, body: bytes, headers: dict[str, str]) -> httpx.Response:
+    async def _post(self, body: bytes, headers: Mapping[str, str]) -> httpx.Response:
         url = self._url
         for _ in range(_MAX_REDIRECTS):
             credentials = self._credentials
@@ -131,7 +132,8 @@ class Webhook:
             elif authorization := credentials.authorization or self._url_login:
                 sent = {**headers, "Authorization": authorization.decode()}
             address = self._httpx_url if url is self._url else str(url)
-            response = await self._client(url, credentials).send(post_request(address, url, sent, body), stream=True)
+            request = post_request(address, url, {**_HEADERS, **sent} if sent else _ENCODED_HEADERS, body)
+            response = await self._client(url, credentials).send(request, stream=True)
             if response.status_code not in (307, 308) or "location" not in response.headers:
                 return response
             await _release(response)
@@ -149,19 +151,24 @@ class Webhook:
     async def _read(
         self, response: httpx.Response, last: Tagged | None, room: Room | None, timeout: asyncio.Timeout
     ) -> tuple[bytes, Tagged | None]:
-        code, headers = response.status_code, response.headers
+        code = response.status_code
         if last and code in (304, 412):
             return last.body, last
         if code != 200:
             raise await _refusal(response)
-        if headers.get("content-encoding", "identity") != "identity":
+        headers = {name.lower(): value for name, value in response.headers.raw}  # httpx's own look-ups are slow
+        if headers.get(b"content-encoding", b"identity") != b"identity":
             raise HookError("the answer is compressed, which was not asked for")
-        body, lifetime = await self._body(response, room, timeout), self.hook.etag_lifetime
-        etag = headers.get("etag") if lifetime else None
-        return body, Tagged(etag, body, monotonic() + lifetime) if etag and etag.isascii() and lifetime else None
+        body = await self._body(response, int(headers.get(b"content-length", 0)), room, timeout)
+        etag, lifetime = headers.get(b"etag"), self.hook.etag_lifetime
+        if lifetime and etag and etag.isascii():
+            return body, Tagged(etag.decode(), body, monotonic() + lifetime)
+        return body, None
 
-    async def _body(self, response: httpx.Response, room: Room | None, timeout: asyncio.Timeout) -> bytes:
-        announced, size, reserved = int(response.headers.get("content-length", 0)), 0, 0
+    async def _body(
+        self, response: httpx.Response, announced: int, room: Room | None, timeout: asyncio.Timeout
+    ) -> bytes:
+        size, reserved = 0, 0
         buffer: BytesIO | mmap = BytesIO()
         try:
             if announced <= self._max_bytes:

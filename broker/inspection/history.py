@@ -3,7 +3,7 @@
 from collections import Counter, OrderedDict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import chain, count
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -178,9 +178,9 @@ class History:
     def _keep_details(self, parent: Parent, summary: Summary, packed: bytes, record: SyncRecord) -> None:
         calls = record.calls[:MOST_LISTED]
         answers, said = [call.answer for call in calls], [call.said for call in calls]
-        versions = [Versions.around(change) for change in record.changes[:MOST_LISTED]]
+        versions = list(map(Versions.around, record.changes[:MOST_LISTED]))
         secrets = secret_sources((record.parent, record.input), record.related, record.children)
-        size = sum(map(len, answers)) + sum(len(before) + len(after) for before, after in versions)
+        size = sum(map(len, answers)) + sum(map(len, chain.from_iterable(versions)))
         if size + sum(map(len, secrets)) > DETAIL_BYTES // 4:
             if not any(said):
                 return

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from difflib import get_close_matches
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import msgspec
 
@@ -199,6 +199,7 @@ class Destination(msgspec.Struct, kw_only=True):
     cluster: str = HOME
     group: str = ""
     after: frozenset[str] = frozenset()  # all the groups that it depends on
+    _owned: Marks | None = None  # the marks of all its children that are not tracked
 
     def read(self, children: Iterable[msgspec.Raw], place: str) -> tuple[list[DesiredChild], list[Uninstalled]]:
         known: dict[tuple[str, str], tuple[ChildRule, Watched]] = {}
@@ -228,7 +229,10 @@ class Destination(msgspec.Struct, kw_only=True):
         namespace = place_namespace(heading, watched, ownership.parent.namespace, rule.cluster_scope, place)
         key = Key(resource.ref, namespace, heading.name)
         rule = _with_own_policy(rule, heading, place) if heading.metadata.annotations else rule
-        marks = ownership.marks(resource, *key[1:], retain=rule.retain, group=self.group, after=self.after)
+        marks = self._owned if not rule.retain and ownership.reaches(resource, namespace) else None
+        if marks is None:
+            marks = ownership.marks(resource, *key[1:], retain=rule.retain, group=self.group, after=self.after)
+            self._owned = marks if marks.owner else self._owned
         labels = {**ownership.labels, **(heading.metadata.labels or {})}
         if ownership.selector and marks.owner and not _is_selected(ownership.selector, labels):
             raise HookError(f"{place}: the labels of {heading.kind} {heading.name} do not match the parent's selector")
@@ -254,8 +258,10 @@ def closest_resource(heading: Heading, declared: Iterable[ResourceRef]) -> Resou
 
 def _is_selected(selector: Selector, labels: dict[str, str | None]) -> bool:
     """One way of writing stores a null as an empty label, and the other leaves it out."""
+    if None not in labels.values():
+        return selector.matches(cast(dict[str, str], labels))
     given = {key: value for key, value in labels.items() if value is not None}
-    return selector.matches(given) and (given == labels or selector.matches(dict.fromkeys(labels, "") | given))
+    return selector.matches(given) and selector.matches(dict.fromkeys(labels, "") | given)
 
 
 def _with_own_policy(rule: ChildRule, heading: Heading, place: str) -> ChildRule:

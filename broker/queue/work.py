@@ -75,6 +75,11 @@ class WorkQueue(Generic[K]):
         return len(self._running)
 
     @property
+    def has_ready(self) -> bool:
+        """Whether `take` may return at once."""
+        return bool(self._fresh.keys or self._background.keys)
+
+    @property
     def debounces(self) -> bool:
         return bool(self._debounce)
 
@@ -205,7 +210,7 @@ class WorkQueue(Generic[K]):
 
     def _wake_a_worker(self) -> None:
         while self._idle_workers:
-            idle = self._idle_workers.popleft()
+            idle = self._idle_workers.pop()  # the last to have worked is still in the CPU's caches
             if not idle.done():
                 idle.set_result(None)
                 return

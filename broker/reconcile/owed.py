@@ -25,6 +25,9 @@ def plan_hold(
 ) -> Hold | None:
     """What the parent must store first. `tracked` says of each child that is about to be tracked if it is retained."""
     definition, parent = observed.definition, observed.parent
+    is_plain = not (tracked or patches or has_groups or observed.tracked or observed.grouped or observed.patched)
+    if is_plain and observed.owed is EMPTY and not (parent.finalizers or "finalize" in definition.hooks):
+        return None
     if observed.tracked:
         tracked = {**{key: key in observed.retained for key in observed.tracked}, **tracked}
     ledger = observed.owed.plus(_entries(observed, tracked, patches))

@@ -55,9 +55,8 @@ def plan_preparation(observed: Observed, state: ParentState) -> Plan:
             plan.actions.append(ownership.adopt(resource, stored, marks))
         for stored in observed.restored_revisions:
             plan.actions.append(adopt_revision(ownership, observed.kinds[REVISIONS].resource, stored))
-    if observed.phase is not Phase.CLEANING and any(
-        names.RUN_ONCE in stored.annotations for _, stored in observed.children.values()
-    ):
+    run_once = [stored for _, stored in observed.children.values() if names.RUN_ONCE in stored.annotations]
+    if run_once and observed.phase is not Phase.CLEANING:
         runs = Runs(definition, parent)
         plan.actions += filter(None, [runs.record(observed.resource, observed.children)])
     plan.hold = plan_hold(observed, state, tracked)
