@@ -46,8 +46,8 @@ class FinalizerPolicy:
             await self._write(removal, Evidence(controller=self._name, remaining=remaining))
 
     async def _free_parents(self, ref: ResourceRef) -> str:
-        """Returns once a live list shows no parent that holds them, or else with why that cannot be shown."""
-        evidence = Evidence(controller=self._name, uninstalling=True)
+        """Returns once a live list shows no parent that holds them, or else with why. A failure stops no other."""
+        evidence, refusals = Evidence(controller=self._name, uninstalling=True), list[str]()
         resource = await locate(self._home.connection, ref)
         if isinstance(resource, Absence):
             return "" if resource is Absence.GONE else f"no version of {ref} is served, so its parents cannot be freed"
@@ -57,11 +57,14 @@ class FinalizerPolicy:
                 await self._write(remove_finalizers(resource, parent, *self._ours), evidence)
             except ApiError as error:
                 if not error.outdated:
-                    raise
+                    refusals.append(f"cannot free {resource.describe(parent.namespace, parent.name)}: {error}")
 
-        while held := await self.holding(resource):
-            await for_each(held, free)
-        return ""
+        try:
+            while not refusals and (held := await self.holding(resource)):
+                await for_each(held, free)
+        except ApiError as error:
+            return f"cannot list {ref}: {error}"
+        return min(refusals, default="")
 
     async def holding(self, resource: Resource) -> list[Stored]:
         """The objects that have one of the controller's finalizers, by a live list."""

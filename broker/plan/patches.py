@@ -43,7 +43,9 @@ def read_patches(
         heading = read_heading(raw, place)
         rule = known.get((heading.api_version, heading.kind))
         if rule is None:
-            if (closest := closest_resource(heading, (each.ref for each in rules))) and closest not in kinds:
+            alike = [each.ref for each in rules if each.ref.api_version == heading.api_version]
+            meant = [closest] if (closest := closest_resource(heading, alike)) else alike
+            if meant and kinds.keys().isdisjoint(meant):
                 continue  # a finalize hook is called although that kind is not installed
             kind = f"{heading.kind[:63]}.{heading.api_version[:253]}"
             raise HookError(f"{place} is for a {kind}, a kind that patchResources does not declare")

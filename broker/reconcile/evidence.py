@@ -107,7 +107,7 @@ def unfinished(observed: Observed, desired: Desired, plan: Plan, gated: Gated, r
         if not any(owed.name == name and owed.is_behind(observed.clusters[name]) for owed in observed.owed.clusters):
             lacking.append(_replaced(name))
     if not observed.parent.deleting:
-        lacking += _withheld(gated)
+        lacking += _withheld(gated) + ([WRITES_PENDING] if observed.writes_pending else [])
         lacking += [group.message for group in plan.groups.values() if group.name not in desired.groups]
         made = {write.action for write in gated.approved if write.action.verb in (Verb.CREATE, Verb.UPDATE)}
         for group in (group for name, group in desired.groups.items() if name not in observed.definition.groups):

@@ -77,13 +77,13 @@ class Tables:
             if optional and self._phase is not Phase.FINALIZING and not self._has_moved(ref):
                 if self._phase is Phase.SYNCING and self._may_have_children_of(ref):
                     self.unserved = f"children of {ref} may exist, but the cluster does not serve that version"
+                if self._phase is Phase.IDLE and self._lookup.locate(ref) is Absence.GONE:
+                    searched.add((*ref.group_resource, ref.cluster))
                 if self._lookup.fetched.locations.get(ref) is Absence.GONE:
                     self.uninstalled.add((*ref.group_resource, ref.cluster))
                 return None
-            if self._phase in (Phase.FINALIZING, Phase.CLEANING) and ref != REVISIONS:
+            if self._phase is not Phase.SYNCING and ref != REVISIONS:
                 table = self._at_another_version(ref, table)
-            elif self._phase is Phase.IDLE and self._lookup.locate(ref) is Absence.GONE:
-                table = None
         if isinstance(table, Table):
             table = table.for_writing()
         if not isinstance(table, Unknown):
@@ -123,7 +123,7 @@ class Tables:
         if not isinstance(location, ResourceRef):
             return Unknown(Why.ABSENT, f"no version of {ref} is served, though its CRD exists and may hold objects")
         table = self._lookup.reader.table(location)
-        if self._phase is Phase.FINALIZING and isinstance(table, Table):  # a hook is shown only the version it knows
+        if self._phase is not Phase.CLEANING and isinstance(table, Table):  # a hook is shown only the version it knows
             uid = self._parent.uid  # a deleted parent's patches are left to the clean-up, which needs no hook
             has_patches = not self._parent.deleting and table.claimed_by(self._definition.id.patch_manager(uid))
             self.moved.add((*ref.group_resource, ref.cluster))

@@ -140,7 +140,7 @@ def test_a_child_that_is_only_patched_at_another_version_is_not_pruned(lab, kube
 
 
 def test_finalize_may_patch_although_another_patch_kind_is_uninstalled(lab, kube):
-    kind = new_kind(lab)
+    kind = Kind(new_kind(lab).api_version, "VirtualMachine", "vms")
     crd = install(lab, kind)
     kube.create(CONFIG_MAP("t"))
     last = {"patches": [CONFIG_MAP("t", labels={"last": "1"}), kind("t", labels={"last": "1"})], "finalized": True}

@@ -11,6 +11,7 @@ from tests.guarantees.helpers import (
     let_broker_work,
     let_collector_work,
     new_kind,
+    no_broker,
     reconfigure,
     spec_as_answer,
     stop_serving_first_version,
@@ -238,14 +239,47 @@ def test_a_copied_group_mark_does_not_keep_a_deselected_deployments_finalizer(la
     kube.wait_for(DEPLOYMENT, "app", lambda obj: "finalizers" not in obj["metadata"])
 
 
-def test_a_finalized_parent_loses_its_finalizers_although_a_required_kind_is_uninstalled(lab, kube, away):
-    kind = new_kind(lab)
+@pytest.mark.parametrize("how", ["uninstalled", "moved"])
+def test_a_finalized_parent_loses_its_finalizers_although_a_required_kind_is_not_served(lab, kube, away, how):
+    kind = new_kind(lab, "v1beta1")
     crd = install(lab, kind)
     controller = lab.composite(finalize={"finalized": True}, children=[*ANYWHERE, kind.rule()])
     parent = controller.parent(children=[CONFIG_MAP("a", namespace=away.namespace)])
     away.wait_for(CONFIG_MAP, "a")
-    kube.delete(CRD, crd)
+    kube.delete(CRD, crd) if how == "uninstalled" else stop_serving_first_version(kube, crd)
     wait_until_broker_misses(lab, kind)
     parent.label({SELECTED_BY: None})
     parent.wait_for(lambda obj: not obj["metadata"].get("finalizers"))
     assert not away.find(CONFIG_MAP, "a")
+
+
+def test_a_finalized_parent_is_freed_once_the_optional_kind_of_its_last_child_is_uninstalled(lab, kube, away):
+    lab.own_broker()
+    kind = new_kind(lab)
+    crd, children = install(lab, kind), [kind("a", namespace=away.namespace)]
+    rules = [kind.rule(scope="Cluster", optional=True)]
+    parent = lab.composite(finalize={"finalized": True, "children": children}, children=rules).parent(children=children)
+    away.wait_for(kind, "a")
+    parent.label({SELECTED_BY: None})
+    parent.wait_for(lambda obj: len(obj["metadata"]["finalizers"]) == 1)
+    with no_broker(lab):
+        kube.delete(CRD, crd)
+        kube.wait_gone(CRD, crd)
+    parent.wait_for(lambda obj: not obj["metadata"].get("finalizers"))
+
+
+def test_a_deselected_parent_is_finalized_only_once_a_late_create_has_landed(lab, kube, proxy):
+    def is_create(exchange):
+        return exchange.method == "POST" and exchange.concerns(CONFIG_MAP)
+
+    parent = lab.composite(finalize={"finalized": True}).parent()
+    parent.settle()
+    with proxy.delivering_late(is_create):
+        parent.edit(children=[CONFIG_MAP("late")])
+        proxy.wait_for(is_create)
+        parent.label({SELECTED_BY: None})
+        parent.wait_call(hook="finalize")
+        let_broker_work(lab)
+        assert parent.finalizers
+    parent.wait_for(lambda obj: not obj["metadata"].get("finalizers"))
+    assert not kube.find(CONFIG_MAP, "late")

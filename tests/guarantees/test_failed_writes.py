@@ -6,6 +6,7 @@ from tests.guarantees.helpers import (
     ANYWHERE,
     RETAIN,
     assert_survives,
+    deny_updates,
     let_broker_work,
     no_broker,
     orphan_while_no_broker_runs,
@@ -18,7 +19,18 @@ from tests.guarantees.test_foreign_replies import writes
 from tests.reconcile.test_teardown import nested
 from tests.support.groups import group, hold, marks
 from tests.support.hook import Reply
-from tests.support.kinds import CONFIG_MAP, PARENT, REVISION, SECRET, WIDGET, owner_reference, owners, version
+from tests.support.kinds import (
+    CONFIG_MAP,
+    NAMESPACE,
+    PARENT,
+    REVISION,
+    SECRET,
+    WIDGET,
+    owner_reference,
+    owners,
+    version,
+)
+from tests.support.lab import SELECTED_BY
 from tests.support.rollouts import make_ready, rolling, values, widgets
 from tests.support.waiting import eventually
 
@@ -362,3 +374,18 @@ def test_a_child_that_the_hook_leaves_out_once_comes_back_on_the_newest_revision
     controller.sync.answer = replacing
     parent.poke()
     eventually(lambda: values(kube) == "212")
+
+
+def test_refused_parents_do_not_keep_a_deleted_controller_from_freeing_the_others(lab, kube):
+    name, later = lab.unique_name(), kube.create(NAMESPACE(f"{lab.name}z"))["metadata"]["name"]
+    rules = [kind.rule(labelSelector={"matchLabels": {SELECTED_BY: name}}) for kind in (WIDGET, PARENT)]
+    controller = lab.decorator({}, name=name, resources=rules, finalize={"finalized": True}, finalizerPolicy="Remove")
+    refused = [controller.create_parent(WIDGET(f"refused-{number}")) for number in range(20)]
+    others = [controller.create_parent(WIDGET("listed-last", namespace=later)), controller.parent()]
+    for parent in (*refused, *others):
+        parent.wait_for(lambda obj: obj["metadata"]["finalizers"])
+    deny_updates(lab, refused[0].get())
+    controller.delete()
+    for parent in others:
+        parent.wait_for(lambda obj: not obj["metadata"].get("finalizers"))
+    assert refused[0].finalizers
