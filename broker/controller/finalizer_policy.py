@@ -41,7 +41,12 @@ class FinalizerPolicy:
             addition = edit_metadata(Verb.FINALIZER, resource, controller, {"finalizers": finalizers})
             await self._write(addition, Evidence(controller=self._name))
         elif holds and (controller.deleting or not wanted):
-            remaining = [why for ref in (parent_kinds if wanted else ()) if (why := await self._free_parents(ref))]
+            remaining: list[str] = []
+            for ref in parent_kinds if wanted else ():
+                try:
+                    remaining += filter(None, [await self._free_parents(ref)])
+                except ApiError as error:
+                    remaining.append(f"cannot find the parents among {ref}: {error}")
             removal = remove_finalizers(resource, controller, names.CONTROLLER_FINALIZER)
             await self._write(removal, Evidence(controller=self._name, remaining=remaining))
 
@@ -59,11 +64,8 @@ class FinalizerPolicy:
                 if not error.outdated:
                     refusals.append(f"cannot free {resource.describe(parent.namespace, parent.name)}: {error}")
 
-        try:
-            while not refusals and (held := await self.holding(resource)):
-                await for_each(held, free)
-        except ApiError as error:
-            return f"cannot list {ref}: {error}"
+        while not refusals and (held := await self.holding(resource)):
+            await for_each(held, free)
         return min(refusals, default="")
 
     async def holding(self, resource: Resource) -> list[Stored]:
