@@ -18,6 +18,7 @@ from broker.plan.field_transfers import following_the_kind, keeping_unheld, taki
 from broker.plan.managed_fields import applied_fields, gives_up_a_field
 from broker.plan.manifests import SERVER_KEPT, fold_string_data, unreserved
 from broker.plan.merge import first_difference
+from broker.plan.unions import with_old_account_name
 from broker.util.jsontext import Json, canonical, same, without
 
 _IDENTITY = ("name", "namespace", *SERVER_KEPT)
@@ -77,6 +78,8 @@ def apply_patch(
     """None when the target has it already. `former_managers` are those of parents that are gone."""
     fields = decode_object(patch.raw, patch.place)
     fields = _own_fields(fold_string_data(fields) if patch.resource.is_secret else fields)
+    if patch.resource.ref.built_in:
+        fields = with_old_account_name(fields)
     live = target.decoded()
     if former_managers and (entries := taking_back(live, manager, fields, former_managers, parent_created)):
         live["metadata"]["managedFields"] = entries

@@ -7,6 +7,7 @@ from broker.plan.merge import counterparts
 from broker.util.jsontext import Json
 
 _HANDLERS = ("exec", "httpGet", "tcpSocket", "grpc", "sleep")
+_TO_POD_SPEC = ("spec", "template", "jobTemplate")
 # By the field that holds them: the members of which only one may be set.
 _ONE_OF = {
     **dict.fromkeys(("livenessProbe", "readinessProbe", "startupProbe", "postStart", "preStop"), _HANDLERS),
@@ -39,6 +40,13 @@ def without_rivals(content: Any, desired: Any, field: str = "") -> Any:
         for name, value in content.items()
         if name not in rivals or _is_set(desired, name)
     }
+
+
+def with_old_account_name(content: Json) -> Json:
+    """For an apply to a built-in kind. Unless it holds both names, giving up the one refills it from the other."""
+    account = content.get("serviceAccountName")
+    inner = {name: with_old_account_name(content[name]) for name in _TO_POD_SPEC if isinstance(content.get(name), dict)}
+    return content | inner | ({"serviceAccount": account} if account else {})
 
 
 def _rivals(content: Json, desired: Json, field: str) -> Collection[str]:
