@@ -73,6 +73,11 @@ class Action:
         return self.resource.describe(self.namespace, self.name)
 
     @property
+    def last_manager(self) -> str:
+        """The field manager of the write that this one leads up to."""
+        return self.then.last_manager if self.then else self.manager
+
+    @property
     def names_a_version(self) -> bool:
         """Whether it is an edit that fails on any other version of its object."""
         return bool(dig(self.body, "metadata", "resourceVersion"))

@@ -1,14 +1,11 @@
 """Rewriting `managedFields`, so that the next apply removes the right fields."""
 
 from collections.abc import Container
-from functools import reduce
 
 from broker.model import names
 from broker.plan.field_sets import has_paths, held_in, not_held_in
-from broker.plan.managed_fields import applied_fields, entries_of, held_by, is_by_name, is_our_entry, manager_of
+from broker.plan.managed_fields import all_fields, entries_of, is_by_name, is_our_entry, manager_of
 from broker.util.jsontext import Json, dig, union, without, without_nulls
-
-_COLLECTIONS = [("metadata", field) for field in ("labels", "annotations", "finalizers", "ownerReferences")]
 
 
 def as_if_applied(live: Json, manager: str, recorded: Json) -> list[Json]:
@@ -55,39 +52,6 @@ def taking_back(
     return [*(entry for entry in entries if manager_of(entry) != manager), *own.values()] if taken else None
 
 
-def keeping_unheld(live: Json, manager: str, content: Json) -> list[Json] | None:
-    """The `managedFields` that must be stored before `content` is applied. None when these will do.
-
-    An apply that gives up the last held label takes all labels away, also those that admission added, which nobody
-    holds. The same goes for the other collections in metadata, and for the values that were applied to a Secret as
-    `stringData`. So another manager is given the collection itself.
-    """
-    entries, applied = entries_of(live), applied_fields(live, manager)
-
-    def may_take_unheld(*path: str) -> bool:
-        """Other parents' patches do not count as holders, since they may be withdrawn at the same moment."""
-        held = "fieldsV1", *(f"f:{step}" for step in path)
-        holders = [entry for entry in entries if dig(entry, *held) is not None]
-        if any(name != manager and not name.startswith(names.OURS) for name in map(manager_of, holders)):
-            return False
-        holders = [entry for entry in holders if dig(entry, *held)]  # one that was applied empty holds no member
-        return len(dig(held_by(live, holders), *path) or ()) < len(dig(live, *path))
-
-    is_secret = (live["apiVersion"], live.get("kind")) == ("v1", "Secret")
-    at_risk = [
-        reduce(lambda inner, step: {f"f:{step}": inner}, reversed(path), Json({".": {}}))
-        for path in (*_COLLECTIONS, *([("data",)] if is_secret else ()))
-        if dig(applied, *path) and not dig(content, *path) and may_take_unheld(*path)
-    ]
-    if not at_risk:
-        return None
-    earlier = [entry for entry in entries if entry.get("manager") == names.KEEPING_MANAGER]
-    fields = reduce(union, [*at_risk, *(entry.get("fieldsV1") or {} for entry in earlier)])
-    keeper = {"manager": names.KEEPING_MANAGER, "operation": "Update", "apiVersion": live["apiVersion"]}
-    others = at_its_version(live, [entry for entry in entries if entry not in earlier])
-    return [*others, {**keeper, "fieldsType": "FieldsV1", "fieldsV1": fields}]
-
-
 def at_its_version(live: Json, entries: list[Json], peers: str = names.OURS) -> list[Json]:
     """The entries, moved to the version in which the object was read. Of patches, only those of `peers` move.
 
@@ -113,7 +77,7 @@ def following_the_kind(live: Json, manager: str, has_status: bool, peers: str = 
     if any(
         "f:status" in (entry.get("fieldsV1") or {}) and has_status != bool(entry.get("subresource")) for entry in own
     ):
-        fields: Json = reduce(union, (entry.get("fieldsV1") or {} for entry in own), {})
+        fields = all_fields(own)
         parts = {"": without(fields, "f:status"), "status": {"f:status": fields["f:status"]}}
         entries = [entry for entry in entries if entry not in own] + [
             own[0] | {"subresource": subresource, "fieldsV1": part}

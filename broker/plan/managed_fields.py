@@ -1,6 +1,6 @@
 """Reading `managedFields`: what a manager applied, and who holds a field."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from functools import reduce
 from typing import Any
 
@@ -17,6 +17,10 @@ def entries_of(live: Json) -> list[Json]:
 
 def manager_of(entry: Json) -> str:
     return entry.get("manager") or ""
+
+
+def all_fields(entries: Iterable[Json]) -> Json:
+    return reduce(union, (entry.get("fieldsV1") or {} for entry in entries), Json())
 
 
 def applied_fields(live: Json, manager: str, subresource: str = "") -> Json | None:
@@ -95,7 +99,7 @@ def _has_lost(fields: Json | None, asked: Any, live: Any, may_lack: bool) -> boo
 
 
 def _fields_of(live: Json, entries: list[Json]) -> Json:
-    fields = reduce(union, (entry.get("fieldsV1") or {} for entry in entries), Json())
+    fields = all_fields(entries)
     others = [entry.get("fieldsV1") or {} for entry in entries_of(live) if entry not in entries]
     return fields and without_members_of(others, fields)
 

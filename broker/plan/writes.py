@@ -8,8 +8,9 @@ from broker.model import names
 from broker.model.actions import Action, How, Verb, edit_metadata, identity
 from broker.model.stored import Stored
 from broker.plan.desired import TTL, DesiredChild
-from broker.plan.field_transfers import as_if_applied, following_the_kind, keeping_unheld
+from broker.plan.field_transfers import as_if_applied, following_the_kind
 from broker.plan.forms import ChildForms
+from broker.plan.given_up_fields import keeping_unheld
 from broker.plan.ignored_fields import without_ignored
 from broker.plan.managed_fields import without_removed
 from broker.plan.manifests import (

@@ -76,7 +76,7 @@ def remember_outcomes(state: ParentState, changes: Iterable[Change]) -> None:
             state.children.pop(action.key, None)
             (state.kept or {}).pop(action.key, None)
         elif action.verb is Verb.WITHDRAW and change.invalid and action.live:
-            refused = {action.key: withdrawal_digest(action.live, action.manager)}
+            refused = {action.key: withdrawal_digest(action.live, action.last_manager)}
             state.refused_withdrawals = (state.refused_withdrawals or {}) | refused
         elif action.verb is Verb.MARKER and action.how is How.CREATE and change.error:
             state.marker_refused_until = monotonic() + _MARKER_RETRY_SECONDS

@@ -1,0 +1,92 @@
+"""The writes before an apply that gives up fields, so that the API server removes those and nothing else."""
+
+from typing import Any
+
+from broker.model import names
+from broker.plan.field_sets import extract, member_at
+from broker.plan.field_transfers import at_its_version
+from broker.plan.managed_fields import all_fields, entries_of, held_by, manager_of
+from broker.util.jsontext import Json, dig, union, without
+
+_COLLECTIONS = ("labels", "annotations", "finalizers", "ownerReferences")
+
+
+def keeping_unheld(live: Json, manager: str, content: Json) -> list[Json] | None:
+    """The `managedFields` that must be stored before `content` is applied. None when these will do.
+
+    An apply that gives up a map's last holder takes the whole map away, so another manager is given the map itself.
+    That saves the labels that admission added, which nobody holds, and likewise the other collections in metadata and
+    a Secret's values that were applied as `stringData`. It also saves others' keys in a map that our apply created.
+    """
+    entries, own = entries_of(live), _applied_by(live, manager)
+    # Other parents' patches do not count as holders, since they may be withdrawn at the same moment.
+    lasting = [entry for entry in entries if (name := manager_of(entry)) != manager and not name.startswith(names.OURS)]
+    others = all_fields(lasting)
+
+    def may_take_unheld(*path: str) -> bool:
+        steps = [f"f:{step}" for step in path]
+        if dig(content, *path) or dig(own, *steps) is None or dig(others, *steps) is not None:
+            return False
+        holders = [entry for entry in entries if dig(entry, "fieldsV1", *steps)]  # one applied empty holds no member
+        return len(dig(held_by(live, holders), *path) or ()) < len(dig(live, *path) or ())
+
+    is_secret = (live["apiVersion"], live.get("kind")) == ("v1", "Secret")
+    at_risk = _maps_with_others_keys(without(own, "f:metadata"), others, content)
+    if metadata := {f"f:{field}": {".": Json()} for field in _COLLECTIONS if may_take_unheld("metadata", field)}:
+        at_risk["f:metadata"] = metadata
+    if is_secret and may_take_unheld("data"):
+        at_risk["f:data"] = {".": {}}
+    if not at_risk:
+        return None
+    earlier = [entry for entry in entries if entry.get("manager") == names.KEEPING_MANAGER]
+    fields = union(all_fields(earlier), at_risk)
+    keeper = {"manager": names.KEEPING_MANAGER, "operation": "Update", "apiVersion": live["apiVersion"]}
+    rest = at_its_version(live, [entry for entry in entries if entry not in earlier])
+    return [*rest, {**keeper, "fieldsType": "FieldsV1", "fieldsV1": fields}]
+
+
+def _maps_with_others_keys(own: Json, others: Json, content: Any) -> Json:
+    """The maps that only `own` holds and `content` gives up, and in which others hold a key."""
+    found = {}
+    for key in own.keys() & others.keys() - {"."}:
+        kept, is_map = member_at(content, key), key.startswith("f:")
+        inner = _maps_with_others_keys(own[key], others[key], kept) if is_map or kept else {}
+        if is_map and kept is None and _holds_itself(own[key]) and not _holds_itself(others[key]):
+            inner["."] = {}
+        if inner:
+            found[key] = inner
+    return found
+
+
+def _holds_itself(fields: Json) -> bool:
+    return "." in fields or not fields
+
+
+def emptying(live: Json, manager: str, content: Json) -> Json:
+    """A merge patch for the collections that others hold empty, and whose last members `content` gives up.
+
+    An apply would leave a null there, which a CRD's schema refuses.
+    """
+    others = all_fields(entry for entry in entries_of(live) if manager_of(entry) != manager)
+    return _emptying(without(_applied_by(live, manager), "f:metadata", "f:status"), others, content, live)
+
+
+def _emptying(own: Json, others: Json, content: Any, live: Json) -> Json:
+    patch: Json = {}
+    for key in (key for key in own.keys() & others.keys() if key.startswith("f:")):
+        name, members = key[2:], without(own[key], ".")
+        value, kept = live.get(name), dig(content, name)
+        is_only_ours = members and not kept and not without(others[key], ".")
+        if isinstance(value, dict):
+            ours = {member[2:]: None for member in members if member[2:] in value}
+            inner = ours if is_only_ours else _emptying(own[key], others[key], kept, value)
+            patch |= {name: inner} if inner else {}
+        elif isinstance(value, list) and is_only_ours and len(extract(value, members)) == len(value) > 0:
+            patch[name] = []
+    return patch
+
+
+def _applied_by(live: Json, manager: str) -> Json:
+    return all_fields(
+        entry for entry in entries_of(live) if (manager_of(entry), entry.get("operation")) == (manager, "Apply")
+    )

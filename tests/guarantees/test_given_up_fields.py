@@ -1,0 +1,97 @@
+"""An apply that gives up fields removes those, and nothing of anybody else's."""
+
+from base64 import b64encode
+
+import pytest
+
+from tests.guarantees.helpers import new_kind, spec_as_answer
+from tests.support.kinds import CRD, DEPLOYMENT, SECRET, WIDGET, workload_spec
+from tests.support.waiting import eventually
+
+PASSWORD = {"password": b64encode(b"hunter2").decode()}
+
+
+def give_up(lab, kind, name, patch, how, is_applied):
+    """Returns the target once the patch has been applied, and then withdrawn or cut down to a label."""
+    labels = {"patched": "yes"}
+    controller = lab.composite(spec_as_answer, patchResources=[kind.rule()])
+    parent = controller.parent(patches=[kind(name, labels=labels, **patch)])
+    lab.kube.wait_for(kind, name, is_applied)
+    parent.edit(patches=[kind(name, labels=labels)] if how == "narrowed" else [])
+    return lab.kube.wait_for(kind, name, lambda obj: not is_applied(obj))
+
+
+@pytest.mark.parametrize("how", ["withdrawn", "narrowed"])
+def test_a_patch_leaves_the_values_that_were_applied_as_string_data(lab, kube, how):
+    kube.apply(SECRET("db", stringData={"password": "hunter2"}))
+    left = give_up(lab, SECRET, "db", {"stringData": {"url": "db"}}, how, lambda obj: "url" in obj.get("data", {}))
+    assert left.get("data") == PASSWORD
+
+
+def test_an_applied_child_keeps_the_values_that_others_applied_as_string_data(lab, kube):
+    controller = lab.composite(children=[SECRET.rule("InPlace")], applyStrategy="server-side-apply")
+    parent = controller.parent(children=[SECRET("db", stringData={"url": "db"})])
+    kube.wait_for(SECRET, "db")
+    kube.apply(SECRET("db", stringData={"password": "hunter2"}))
+    parent.edit(children=[SECRET("db")])
+    assert kube.wait_for(SECRET, "db", lambda obj: "url" not in obj.get("data", {})).get("data") == PASSWORD
+
+
+@pytest.mark.parametrize("how", ["withdrawn", "narrowed"])
+def test_a_patched_service_account_goes_under_both_of_its_names(lab, kube, how):
+    kube.create(DEPLOYMENT("app", spec=workload_spec()))
+    patch = {"spec": {"template": {"spec": {"serviceAccountName": "admin"}}}}
+    left = give_up(
+        lab, DEPLOYMENT, "app", patch, how, lambda obj: "serviceAccountName" in obj["spec"]["template"]["spec"]
+    )
+    assert "serviceAccount" not in left["spec"]["template"]["spec"]
+
+
+def test_a_secret_keeps_its_values_under_a_patch_with_empty_data(lab, kube):
+    kube.apply(SECRET("db", stringData={"password": "hunter2"}))
+    left = give_up(lab, SECRET, "db", {"data": {}}, "withdrawn", lambda obj: obj["metadata"].get("labels"))
+    assert left.get("data") == PASSWORD
+
+
+@pytest.mark.parametrize("field", ["spec", "status"])
+def test_a_withdrawal_leaves_anothers_key_in_a_map_that_the_patch_created(lab, kube, field):
+    kube.create(WIDGET("w", spec={"size": 1}))
+    controller = lab.composite(spec_as_answer, patchResources=[WIDGET.rule()])
+    parent = controller.parent(patches=[WIDGET("w", **{field: {"values": {"ours": 1}}})])
+    kube.wait_for(WIDGET, "w", lambda obj: obj[field]["values"])
+    kube.patch(WIDGET, "w", {field: {"values": {"theirs": 1}}}, subresource="status" if field == "status" else None)
+    parent.sync_again()
+    parent.delete()
+    parent.wait_gone()
+    assert kube.get(WIDGET, "w").get(field, {}).get("values") == {"theirs": 1}
+
+
+def test_an_applied_child_keeps_anothers_key_in_a_map_that_the_hook_drops(lab, kube):
+    controller = lab.composite(children=[WIDGET.rule("InPlace")], applyStrategy="server-side-apply")
+    parent = controller.parent(children=[WIDGET("w", spec={"size": 1, "values": {"ours": 1}})])
+    kube.wait_for(WIDGET, "w")
+    kube.patch(WIDGET, "w", {"spec": {"values": {"theirs": 1}}})
+    parent.edit(children=[WIDGET("w", spec={"size": 2})])
+    assert kube.wait_for(WIDGET, "w", lambda obj: obj["spec"]["size"] == 2)["spec"].get("values") == {"theirs": 1}
+
+
+def test_patches_go_from_collections_that_were_created_empty(lab, kube):
+    kind, text = new_kind(lab), {"type": "string"}
+    fields = {
+        "note": text,
+        "tags": {"type": "object", "additionalProperties": text},
+        "users": {"type": "array", "items": text, "x-kubernetes-list-type": "set"},
+    }
+    crd = kind.crd(schema={"type": "object", "properties": {"spec": {"type": "object", "properties": fields}}})
+    kube.install(crd)
+    lab.delete_afterwards(CRD, crd["metadata"]["name"])
+    before = {"spec": {}, "map": {"tags": {}}, "set": {"users": []}}
+    added = {"spec": {"note": "ours"}, "map": {"tags": {"ours": "1"}}, "set": {"users": ["ours"]}}
+    for name, spec in before.items():
+        kube.create(kind(name, spec=spec))
+    patches = [kind(name, spec=spec) for name, spec in added.items()]
+    parent = lab.composite(spec_as_answer, patchResources=[kind.rule()]).parent(patches=patches)
+    eventually(lambda: {name: kube.get(kind, name)["spec"] for name in before} == added)
+    parent.delete()
+    parent.wait_gone()
+    assert {name: kube.get(kind, name)["spec"] for name in before} == before
