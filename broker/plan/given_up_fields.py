@@ -6,6 +6,7 @@ from broker.model import names
 from broker.plan.field_sets import extract, member_at
 from broker.plan.field_transfers import at_its_version
 from broker.plan.managed_fields import all_fields, entries_of, held_by, manager_of
+from broker.plan.merge import counterparts
 from broker.util.jsontext import Json, dig, union, without
 
 _COLLECTIONS = ("labels", "annotations", "finalizers", "ownerReferences")
@@ -50,7 +51,9 @@ def _maps_with_others_keys(own: Json, others: Json, content: Any) -> Json:
     found = {}
     for key in own.keys() & others.keys() - {"."}:
         kept, is_map = member_at(content, key), key.startswith("f:")
-        inner = _maps_with_others_keys(own[key], others[key], kept) if is_map or kept else {}
+        inner = (
+            _maps_with_others_keys(own[key], others[key], kept) if is_map or kept or _holds_itself(others[key]) else {}
+        )
         if is_map and kept is None and _holds_itself(own[key]) and not _holds_itself(others[key]):
             inner["."] = {}
         if inner:
@@ -63,7 +66,7 @@ def _holds_itself(fields: Json) -> bool:
 
 
 def emptying(live: Json, manager: str, content: Json) -> Json:
-    """A merge patch for the collections that others hold empty, and whose last members `content` gives up.
+    """A merge patch for the collections whose last members `content` gives up, and that it or others hold empty.
 
     An apply would leave a null there, which a CRD's schema refuses.
     """
@@ -73,17 +76,27 @@ def emptying(live: Json, manager: str, content: Json) -> Json:
 
 def _emptying(own: Json, others: Json, content: Any, live: Json) -> Json:
     patch: Json = {}
-    for key in (key for key in own.keys() & others.keys() if key.startswith("f:")):
-        name, members = key[2:], without(own[key], ".")
+    for key in (key for key in own if key.startswith("f:") and (key in others or dig(content, key[2:]) is not None)):
+        name, members, theirs = key[2:], without(own[key], "."), others.get(key, {})
         value, kept = live.get(name), dig(content, name)
-        is_only_ours = members and not kept and not without(others[key], ".")
+        is_only_ours = members and not kept and not without(theirs, ".")
         if isinstance(value, dict):
             ours = {member[2:]: None for member in members if member[2:] in value}
-            inner = ours if is_only_ours else _emptying(own[key], others[key], kept, value)
+            inner = ours if is_only_ours else _emptying(own[key], theirs, kept, value)
             patch |= {name: inner} if inner else {}
         elif isinstance(value, list) and is_only_ours and len(extract(value, members)) == len(value) > 0:
             patch[name] = []
     return patch
+
+
+def without_emptied(content: Any, applied: Any) -> Any:
+    """`content` less the maps that it empties. One apply would turn those into nulls too."""
+    if isinstance(content, list):
+        return list(map(without_emptied, content, counterparts(content, applied)))
+    if not (isinstance(content, dict) and isinstance(applied, dict)):
+        return content
+    left = {name: without_emptied(value, applied.get(name)) for name, value in content.items()}
+    return {name: value for name, value in left.items() if value != {} or not applied.get(name)}
 
 
 def _applied_by(live: Json, manager: str) -> Json:

@@ -140,11 +140,11 @@ def _applies(
         apply = action_on(target, resource, verb, How.APPLY, body, subresource=subresource)
         narrows = verb is Verb.PATCH and not subresource and gives_up_a_field(live, manager, fields)
         first = replace(apply, manager=manager, force=force, narrows=narrows, then=first)
-    if first and not resource.ref.built_in and (emptied := emptying(live, manager, fields)):
-        body = emptied | {"metadata": {"resourceVersion": str(target.version)}}
-        removal = action_on(target, resource, verb, How.MERGE_PATCH, body)
-        # Under the patch's own manager, a default that the server fills in would pass for what is left of the patch.
-        first = replace(removal, manager=names.KEEPING_MANAGER, narrows=verb is Verb.PATCH, then=first)
+        if not (subresource or resource.ref.built_in) and (emptied := emptying(live, manager, fields)):
+            body = emptied | {"metadata": {"resourceVersion": str(target.version)}}
+            removal = action_on(target, resource, verb, How.MERGE_PATCH, body)
+            # Under the patch's own manager, a default that the server fills in would pass for a part of the patch.
+            first = replace(removal, manager=names.KEEPING_MANAGER, narrows=verb is Verb.PATCH, then=first)
     if entries := (keeping_unheld(live, manager, fields) if first else None) or entries:
         return replace(edit_metadata(verb, resource, target, {"managedFields": entries}), manager=manager, then=first)
     return first

@@ -10,7 +10,7 @@ from broker.model.stored import Stored
 from broker.plan.desired import TTL, DesiredChild
 from broker.plan.field_transfers import as_if_applied, following_the_kind
 from broker.plan.forms import ChildForms
-from broker.plan.given_up_fields import keeping_unheld
+from broker.plan.given_up_fields import keeping_unheld, without_emptied
 from broker.plan.ignored_fields import without_ignored
 from broker.plan.managed_fields import without_removed
 from broker.plan.manifests import (
@@ -108,6 +108,8 @@ class ChildWrites(ChildForms):
         apply = self._apply_again(Verb.UPDATE, is_trial=in_one_step)
         if not in_one_step and empties(without_nulls(self.asked), self._applied):
             apply.then = self._apply_again(Verb.UPDATE)  # the first takes an object away with its last field
+            if not self.desired.resource.ref.built_in:
+                apply.body = without_emptied(apply.body, self._applied)
         assert self.live and isinstance(apply.body, dict)
         if not in_one_step and (entries := keeping_unheld(self.current, self._manager, apply.body) or self._moved):
             keeping = edit_metadata(Verb.UPDATE, self.desired.resource, self.live, {"managedFields": entries})

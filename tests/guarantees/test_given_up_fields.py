@@ -6,6 +6,7 @@ import pytest
 
 from tests.guarantees.helpers import new_kind, spec_as_answer
 from tests.support.kinds import CRD, DEPLOYMENT, SECRET, WIDGET, workload_spec
+from tests.support.quiet import wait_seen
 from tests.support.waiting import eventually
 
 PASSWORD = {"password": b64encode(b"hunter2").decode()}
@@ -75,16 +76,67 @@ def test_an_applied_child_keeps_anothers_key_in_a_map_that_the_hook_drops(lab, k
     assert kube.wait_for(WIDGET, "w", lambda obj: obj["spec"]["size"] == 2)["spec"].get("values") == {"theirs": 1}
 
 
-def test_patches_go_from_collections_that_were_created_empty(lab, kube):
+@pytest.fixture
+def kind(lab):
+    """One with a schema. Its `spec.sealed` cannot be removed."""
+
+    def struct(**properties):
+        return {"type": "object", "properties": properties}
+
     kind, text = new_kind(lab), {"type": "string"}
-    fields = {
-        "note": text,
-        "tags": {"type": "object", "additionalProperties": text},
-        "users": {"type": "array", "items": text, "x-kubernetes-list-type": "set"},
-    }
-    crd = kind.crd(schema={"type": "object", "properties": {"spec": {"type": "object", "properties": fields}}})
-    kube.install(crd)
+    pool = struct(name=text, config={"type": "object", "x-kubernetes-preserve-unknown-fields": True})
+    keyed = {"type": "array", "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"]}
+    spec = struct(
+        note=text,
+        sealed=text,
+        tags={"type": "object", "additionalProperties": text},
+        users={"type": "array", "items": text, "x-kubernetes-list-type": "set"},
+        pools=keyed | {"items": pool | {"required": ["name"]}},
+    )
+    spec["x-kubernetes-validations"] = [{"rule": "!has(oldSelf.sealed) || has(self.sealed)"}]
+    crd = kind.crd(schema=struct(spec=spec, status=struct(phase=text, note=text)))
+    lab.kube.install(crd)
     lab.delete_afterwards(CRD, crd["metadata"]["name"])
+    return kind
+
+
+def test_a_withdrawal_leaves_anothers_key_in_a_map_inside_their_list_item(lab, kube, kind):
+    kube.create(kind("t", spec={"pools": [{"name": "a", "config": {"size": 1}}]}))
+    patch = kind("t", spec={"pools": [{"name": "a", "config": {"values": {"ours": 1}}}]})
+    parent = lab.composite(spec_as_answer, patchResources=[kind.rule()]).parent(patches=[patch])
+    kube.wait_for(kind, "t", lambda obj: obj["spec"]["pools"][0]["config"]["values"])
+    wait_seen(lab, kube.patch(kind, "t", [{"op": "add", "path": "/spec/pools/0/config/values/theirs", "value": 1}]))
+    parent.sync_again()
+    parent.delete()
+    parent.wait_gone()
+    assert kube.get(kind, "t")["spec"]["pools"][0]["config"] == {"size": 1, "values": {"theirs": 1}}
+
+
+def test_a_patch_that_cannot_leave_an_empty_spec_loses_its_status(lab, kube, kind):
+    kube.create(kind("t", spec={}))
+    kube.patch(kind, "t", {"status": {"phase": "Up"}}, subresource="status")
+    patch = kind("t", spec={"sealed": "yes"}, status={"note": "ours"})
+    parent = lab.composite(spec_as_answer, patchResources=[kind.rule()]).parent(patches=[patch])
+    kube.wait_for(kind, "t", lambda obj: obj["spec"]["sealed"])
+    parent.delete()
+    parent.wait_gone()
+    assert kube.get(kind, "t")["status"] == {"phase": "Up"}
+
+
+@pytest.mark.parametrize("role", ["patches", "children"])
+def test_a_map_that_the_hook_empties_loses_its_members(lab, kube, kind, role):
+    if role == "patches":
+        kube.create(kind("t", spec={"users": ["theirs"]}))
+    rules = {"patchResources": [kind.rule()]} if role == "patches" else {"children": [kind.rule("InPlace")]}
+    controller = lab.composite(spec_as_answer, applyStrategy="server-side-apply", **rules)
+    parent = controller.parent(**{role: [kind("t", spec={"note": "1", "tags": {"ours": "1"}})]})
+    kube.wait_for(kind, "t", lambda obj: obj["spec"]["tags"])
+    parent.edit(**{role: [kind("t", spec={"note": "2", "tags": {}})]})
+    kube.wait_for(kind, "t", lambda obj: (obj["spec"]["note"], obj["spec"]["tags"]) == ("2", {}))
+    parent.settle()
+
+
+def test_patches_go_from_collections_that_were_created_empty(lab, kube, kind):
     before = {"spec": {}, "map": {"tags": {}}, "set": {"users": []}}
     added = {"spec": {"note": "ours"}, "map": {"tags": {"ours": "1"}}, "set": {"users": ["ours"]}}
     for name, spec in before.items():
