@@ -73,9 +73,9 @@ class Action:
         return self.resource.describe(self.namespace, self.name)
 
     @property
-    def last_manager(self) -> str:
-        """The field manager of the write that this one leads up to."""
-        return self.then.last_manager if self.then else self.manager
+    def last(self) -> "Action":
+        """The write that this one leads up to."""
+        return self.then.last if self.then else self
 
     @property
     def names_a_version(self) -> bool:

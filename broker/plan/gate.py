@@ -158,7 +158,7 @@ def _may_be_adopted(action: Action, evidence: Evidence) -> str | None:
 
 
 def _patch_is_answered(action: Action, evidence: Evidence) -> str | None:
-    if evidence.ownership is None or action.last_manager != evidence.ownership.patch_manager:
+    if evidence.ownership is None or action.last.manager != evidence.ownership.patch_manager:
         return "it is not this parent's patch"
     return "no hook has answered for it" if evidence.desired_patches is None else None
 

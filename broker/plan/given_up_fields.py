@@ -1,12 +1,13 @@
 """The writes before an apply that gives up fields, so that the API server removes those and nothing else."""
 
+from dataclasses import replace
 from typing import Any
 
 from broker.model import names
-from broker.plan.field_sets import extract, member_at
+from broker.model.actions import Action, How
+from broker.plan.field_sets import extract, held_in, member_at
 from broker.plan.field_transfers import at_its_version
 from broker.plan.managed_fields import all_fields, entries_of, held_by, manager_of
-from broker.plan.merge import counterparts
 from broker.util.jsontext import Json, dig, union, without
 
 _COLLECTIONS = ("labels", "annotations", "finalizers", "ownerReferences")
@@ -32,7 +33,7 @@ def keeping_unheld(live: Json, manager: str, content: Json) -> list[Json] | None
         return len(dig(held_by(live, holders), *path) or ()) < len(dig(live, *path) or ())
 
     is_secret = (live["apiVersion"], live.get("kind")) == ("v1", "Secret")
-    at_risk = _maps_with_others_keys(without(own, "f:metadata"), others, content)
+    at_risk = _maps_with_others_keys(without(own, "f:metadata"), others, _held_by_others(live, manager), content)
     if metadata := {f"f:{field}": {".": Json()} for field in _COLLECTIONS if may_take_unheld("metadata", field)}:
         at_risk["f:metadata"] = metadata
     if is_secret and may_take_unheld("data"):
@@ -46,15 +47,15 @@ def keeping_unheld(live: Json, manager: str, content: Json) -> list[Json] | None
     return [*rest, {**keeper, "fieldsType": "FieldsV1", "fieldsV1": fields}]
 
 
-def _maps_with_others_keys(own: Json, others: Json, content: Any) -> Json:
-    """The maps that only `own` holds and `content` gives up, and in which others hold a key."""
+def _maps_with_others_keys(own: Json, lasting: Json, others: Json, content: Any) -> Json:
+    """The maps that `own` holds and `content` gives up, and of which `lasting` holds only keys."""
     found = {}
-    for key in own.keys() & others.keys() - {"."}:
+    for key in own.keys() & lasting.keys() - {"."}:
         kept, is_map = member_at(content, key), key.startswith("f:")
-        inner = (
-            _maps_with_others_keys(own[key], others[key], kept) if is_map or kept or _holds_itself(others[key]) else {}
-        )
-        if is_map and kept is None and _holds_itself(own[key]) and not _holds_itself(others[key]):
+        if not (is_map or kept or _holds_itself(others[key])):
+            continue  # a list item that goes whole
+        inner = _maps_with_others_keys(own[key], lasting[key], others[key], kept)
+        if is_map and kept is None and _holds_itself(own[key]) and not _holds_itself(lasting[key]):
             inner["."] = {}
         if inner:
             found[key] = inner
@@ -65,13 +66,20 @@ def _holds_itself(fields: Json) -> bool:
     return "." in fields or not fields
 
 
-def emptying(live: Json, manager: str, content: Json) -> Json:
-    """A merge patch for the collections whose last members `content` gives up, and that it or others hold empty.
+def after_emptying(apply: Action, live: Json) -> Action:
+    """Precedes it with a merge patch for the collections whose last members it gives up, and that stay held.
 
-    An apply would leave a null there, which a CRD's schema refuses.
+    The apply would leave a null there, which a CRD's schema refuses.
     """
-    others = all_fields(entry for entry in entries_of(live) if manager_of(entry) != manager)
-    return _emptying(without(_applied_by(live, manager), "f:metadata", "f:status"), others, content, live)
+    if apply.subresource or apply.resource.ref.built_in:
+        return apply
+    own = without(_applied_by(live, apply.manager), "f:metadata", "f:status")
+    if not (patch := _emptying(own, _held_by_others(live, apply.manager), apply.body, live)):
+        return apply
+    assert apply.live
+    patch["metadata"] = {"resourceVersion": str(apply.live.version)}
+    # Under the apply's own manager, a default that the server fills in would pass for one of its fields.
+    return replace(apply, how=How.MERGE_PATCH, body=patch, manager=names.KEEPING_MANAGER, force=False, then=apply)
 
 
 def _emptying(own: Json, others: Json, content: Any, live: Json) -> Json:
@@ -79,24 +87,18 @@ def _emptying(own: Json, others: Json, content: Any, live: Json) -> Json:
     for key in (key for key in own if key.startswith("f:") and (key in others or dig(content, key[2:]) is not None)):
         name, members, theirs = key[2:], without(own[key], "."), others.get(key, {})
         value, kept = live.get(name), dig(content, name)
-        is_only_ours = members and not kept and not without(theirs, ".")
+        is_only_ours = members and not kept and not without(held_in(value, theirs), ".")
         if isinstance(value, dict):
             ours = {member[2:]: None for member in members if member[2:] in value}
             inner = ours if is_only_ours else _emptying(own[key], theirs, kept, value)
             patch |= {name: inner} if inner else {}
-        elif isinstance(value, list) and is_only_ours and len(extract(value, members)) == len(value) > 0:
-            patch[name] = []
+        elif isinstance(value, list) and is_only_ours and key in others:
+            patch |= {name: []} if value and len(extract(value, members)) == len(value) else {}
     return patch
 
 
-def without_emptied(content: Any, applied: Any) -> Any:
-    """`content` less the maps that it empties. One apply would turn those into nulls too."""
-    if isinstance(content, list):
-        return list(map(without_emptied, content, counterparts(content, applied)))
-    if not (isinstance(content, dict) and isinstance(applied, dict)):
-        return content
-    left = {name: without_emptied(value, applied.get(name)) for name, value in content.items()}
-    return {name: value for name, value in left.items() if value != {} or not applied.get(name)}
+def _held_by_others(live: Json, manager: str) -> Json:
+    return all_fields(entry for entry in entries_of(live) if manager_of(entry) != manager)
 
 
 def _applied_by(live: Json, manager: str) -> Json:

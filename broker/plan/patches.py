@@ -15,7 +15,7 @@ from broker.model.table import Watched
 from broker.plan.desired import closest_resource, decode_object, place_namespace, read_heading
 from broker.plan.diff import Baseline
 from broker.plan.field_transfers import following_the_kind, taking_back
-from broker.plan.given_up_fields import emptying, keeping_unheld
+from broker.plan.given_up_fields import after_emptying, keeping_unheld
 from broker.plan.managed_fields import applied_fields, gives_up_a_field
 from broker.plan.manifests import SERVER_KEPT, fold_string_data, unreserved
 from broker.plan.merge import first_difference
@@ -139,12 +139,7 @@ def _applies(
         body["metadata"] = part.get("metadata", {}) | identity
         apply = action_on(target, resource, verb, How.APPLY, body, subresource=subresource)
         narrows = verb is Verb.PATCH and not subresource and gives_up_a_field(live, manager, fields)
-        first = replace(apply, manager=manager, force=force, narrows=narrows, then=first)
-        if not (subresource or resource.ref.built_in) and (emptied := emptying(live, manager, fields)):
-            body = emptied | {"metadata": {"resourceVersion": str(target.version)}}
-            removal = action_on(target, resource, verb, How.MERGE_PATCH, body)
-            # Under the patch's own manager, a default that the server fills in would pass for a part of the patch.
-            first = replace(removal, manager=names.KEEPING_MANAGER, narrows=verb is Verb.PATCH, then=first)
+        first = after_emptying(replace(apply, manager=manager, force=force, narrows=narrows, then=first), live)
     if entries := (keeping_unheld(live, manager, fields) if first else None) or entries:
         return replace(edit_metadata(verb, resource, target, {"managedFields": entries}), manager=manager, then=first)
     return first

@@ -10,7 +10,7 @@ from broker.model.stored import Stored
 from broker.plan.desired import TTL, DesiredChild
 from broker.plan.field_transfers import as_if_applied, following_the_kind
 from broker.plan.forms import ChildForms
-from broker.plan.given_up_fields import keeping_unheld, without_emptied
+from broker.plan.given_up_fields import after_emptying, keeping_unheld
 from broker.plan.ignored_fields import without_ignored
 from broker.plan.managed_fields import without_removed
 from broker.plan.manifests import (
@@ -106,15 +106,16 @@ class ChildWrites(ChildForms):
         if self._has_annotation:
             return self._hand_over(Verb.UPDATE)
         apply = self._apply_again(Verb.UPDATE, is_trial=in_one_step)
-        if not in_one_step and empties(without_nulls(self.asked), self._applied):
+        if in_one_step:
+            return apply
+        if empties(without_nulls(self.asked), self._applied):
             apply.then = self._apply_again(Verb.UPDATE)  # the first takes an object away with its last field
-            if not self.desired.resource.ref.built_in:
-                apply.body = without_emptied(apply.body, self._applied)
         assert self.live and isinstance(apply.body, dict)
-        if not in_one_step and (entries := keeping_unheld(self.current, self._manager, apply.body) or self._moved):
+        write = after_emptying(apply, self.current)
+        if entries := keeping_unheld(self.current, self._manager, apply.body) or self._moved:
             keeping = edit_metadata(Verb.UPDATE, self.desired.resource, self.live, {"managedFields": entries})
-            return replace(keeping, then=apply)
-        return apply
+            return replace(keeping, then=write)
+        return write
 
     @property
     def _moved(self) -> list[Json] | None:

@@ -129,7 +129,7 @@ def _unready_children(record: SyncRecord, groups: Collection[Group]) -> Iterator
     written = {change.action: change.result for change in record.changes}
     for child in (child for group in groups if not group.name for child in group.children):
         write = child.write or child.mark
-        result = write and write.verb in (Verb.CREATE, Verb.UPDATE, Verb.MARK) and written.get(write.then or write)
+        result = write and write.verb in (Verb.CREATE, Verb.UPDATE, Verb.MARK) and written.get(write.last)
         if result:
             child = replace(child, live=result, mark=None, state=ChildState.SETTLED if child.write else child.state)
         if why := child.obstacle(by_its_own_status=True):

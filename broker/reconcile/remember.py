@@ -32,9 +32,9 @@ def remember_children(state: ParentState, observed: Observed, desired: Desired, 
     children = (child for group in desired.groups.values() for child in group.children)
     for child in (*children, *desired.repairs.values()):
         write = child.write
-        if write and write.verb in (Verb.CREATE, Verb.UPDATE) and (result := results.get(write.then or write)):
+        if write and write.verb in (Verb.CREATE, Verb.UPDATE) and (result := results.get(write.last)):
             # A child that had to be replaced is looked at again, to be handed back to server-side apply.
-            is_final = not (observed.definition.server_side and (write.then or write).how is How.REPLACE)
+            is_final = not (observed.definition.server_side and write.last.how is How.REPLACE)
             answer = hash(child.desired.raw) if is_final else 0
             state.children[child.desired.key] = Baseline(answer, child.digest, result)
             is_awaited = child.desired.group or child.desired.rule.rolling
@@ -46,7 +46,7 @@ def remember_children(state: ParentState, observed: Observed, desired: Desired, 
         if action.verb is Verb.DELETE:  # or a group that waits next would put it back
             state.children.pop(action.key, None)
     for kept, write in desired.kept:
-        if state.kept and (result := results.get(write.then or write)):
+        if state.kept and (result := results.get(write.last)):
             state.kept[kept.key] = result
     # Of a patch that took two writes, the last counts, and only when it succeeded.
     patched = {
@@ -76,7 +76,7 @@ def remember_outcomes(state: ParentState, changes: Iterable[Change]) -> None:
             state.children.pop(action.key, None)
             (state.kept or {}).pop(action.key, None)
         elif action.verb is Verb.WITHDRAW and change.invalid and action.live:
-            refused = {action.key: withdrawal_digest(action.live, action.last_manager)}
+            refused = {action.key: withdrawal_digest(action.live, action.last.manager)}
             state.refused_withdrawals = (state.refused_withdrawals or {}) | refused
         elif action.verb is Verb.MARKER and action.how is How.CREATE and change.error:
             state.marker_refused_until = monotonic() + _MARKER_RETRY_SECONDS

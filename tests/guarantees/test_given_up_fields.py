@@ -4,7 +4,7 @@ from base64 import b64encode
 
 import pytest
 
-from tests.guarantees.helpers import new_kind, spec_as_answer
+from tests.guarantees.helpers import admit_creates, allow, new_kind, spec_as_answer
 from tests.support.kinds import CRD, DEPLOYMENT, SECRET, WIDGET, workload_spec
 from tests.support.quiet import wait_seen
 from tests.support.waiting import eventually
@@ -100,8 +100,13 @@ def kind(lab):
     return kind
 
 
-def test_a_withdrawal_leaves_anothers_key_in_a_map_inside_their_list_item(lab, kube, kind):
-    kube.create(kind("t", spec={"pools": [{"name": "a", "config": {"size": 1}}]}))
+@pytest.mark.parametrize("holder", ["its creator", "another patch"])
+def test_a_withdrawal_leaves_anothers_key_in_a_map_inside_their_list_item(lab, kube, kind, holder):
+    theirs = kind("t", spec={"pools": [{"name": "a", "config": {"size": 1}}]})
+    kube.create(theirs if holder == "its creator" else kind("t", spec={"note": "1"}))
+    if holder == "another patch":
+        lab.composite(spec_as_answer, patchResources=[kind.rule()]).parent("first", patches=[theirs])
+        kube.wait_for(kind, "t", lambda obj: obj["spec"]["pools"])
     patch = kind("t", spec={"pools": [{"name": "a", "config": {"values": {"ours": 1}}}]})
     parent = lab.composite(spec_as_answer, patchResources=[kind.rule()]).parent(patches=[patch])
     kube.wait_for(kind, "t", lambda obj: obj["spec"]["pools"][0]["config"]["values"])
@@ -134,6 +139,34 @@ def test_a_map_that_the_hook_empties_loses_its_members(lab, kube, kind, role):
     parent.edit(**{role: [kind("t", spec={"note": "2", "tags": {}})]})
     kube.wait_for(kind, "t", lambda obj: (obj["spec"]["note"], obj["spec"]["tags"]) == ("2", {}))
     parent.settle()
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [({"tags": {"ours": "1"}}, {"tags": {}}), ({"note": "1", "tags": {}}, {"note": "2", "tags": {}})],
+    ids=["emptied", "always empty"],
+)
+def test_an_applied_child_with_an_empty_map_keeps_what_admission_added(lab, kube, kind, before, after):
+    added = [{"op": "add", "path": path, "value": "1"} for path in ("/spec/sealed", "/spec/tags/injected")]
+    admit_creates(lab, kube, kind("sample", spec={"tags": {}}), lambda call: allow(call, *added))
+    controller = lab.composite(children=[kind.rule("InPlace")], applyStrategy="server-side-apply")
+    parent = controller.parent(children=[kind("t", spec=before)])
+    kube.wait_for(kind, "t")
+    parent.edit(children=[kind("t", spec=after)])
+    parent.settle()
+    assert kube.get(kind, "t")["spec"] == after | {"sealed": "1", "tags": {"injected": "1"}}
+
+
+def test_a_patch_goes_from_a_map_whose_other_key_admission_has_removed(lab, kube, kind):
+    emptying = {"op": "replace", "path": "/spec/tags", "value": {}}
+    admit_creates(lab, kube, kind("sample", spec={"tags": {}}), lambda call: allow(call, emptying))
+    kube.create(kind("t", spec={"tags": {"forbidden": "1"}}))
+    patch = kind("t", spec={"tags": {"ours": "1"}})
+    parent = lab.composite(spec_as_answer, patchResources=[kind.rule()]).parent(patches=[patch])
+    kube.wait_for(kind, "t", lambda obj: obj["spec"]["tags"])
+    parent.delete()
+    parent.wait_gone()
+    assert kube.get(kind, "t")["spec"] == {"tags": {}}
 
 
 def test_patches_go_from_collections_that_were_created_empty(lab, kube, kind):
