@@ -92,7 +92,7 @@ def _emptying(own: Json, others: Json, content: Any, live: Json) -> Json:
             ours = {member[2:]: None for member in members if member[2:] in value}
             inner = ours if is_only_ours else _emptying(own[key], theirs, kept, value)
             patch |= {name: inner} if inner else {}
-        elif isinstance(value, list) and is_only_ours and key in others:
+        elif isinstance(value, list) and is_only_ours and (key in others or not any(content.values())):
             patch |= {name: []} if value and len(extract(value, members)) == len(value) else {}
     return patch
 

@@ -169,6 +169,15 @@ def test_a_patch_goes_from_a_map_whose_other_key_admission_has_removed(lab, kube
     assert kube.get(kind, "t")["spec"] == {"tags": {}}
 
 
+def test_a_patch_can_empty_the_only_list_of_an_empty_spec(lab, kube, kind):
+    kube.create(kind("t", spec={}))
+    controller = lab.composite(spec_as_answer, patchResources=[kind.rule()])
+    parent = controller.parent(patches=[kind("t", spec={"users": ["ours"]})])
+    kube.wait_for(kind, "t", lambda obj: obj["spec"]["users"])
+    parent.edit(patches=[kind("t", spec={"users": []})])
+    kube.wait_for(kind, "t", lambda obj: not obj["spec"].get("users"))
+
+
 def test_patches_go_from_collections_that_were_created_empty(lab, kube, kind):
     before = {"spec": {}, "map": {"tags": {}}, "set": {"users": []}}
     added = {"spec": {"note": "ours"}, "map": {"tags": {"ours": "1"}}, "set": {"users": ["ours"]}}
