@@ -10,7 +10,7 @@ from broker.kube.informer import WatchSettings
 from broker.model.clusters import RemoteView
 from broker.model.keys import REMOTE_CLUSTERS, Resource
 from broker.model.stored import Stored
-from broker.model.table import Unknown, Why
+from broker.model.table import Unknown
 from broker.telemetry.metrics import Metrics
 from broker.util.tasks import cancel, for_each
 
@@ -45,8 +45,7 @@ class Remotes:
         return self.clusters[name]
 
     def views(self) -> Mapping[str, RemoteView] | Unknown:
-        unknown = self._store.unknown
-        return unknown if unknown and unknown.why is not Why.ABSENT else self._views
+        return self._store.unknown or self._views
 
     def is_ready(self, name: str) -> bool:
         return name in self._views and self._views[name].ready

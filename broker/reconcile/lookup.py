@@ -1,13 +1,16 @@
 """Observing never waits. What it lacks, it notes as missing; the reconciler fetches that, and observes again."""
 
+from collections.abc import Mapping
+
 import msgspec
 
 from broker.definition.controller import Definition
+from broker.model.clusters import RemoteView
 from broker.model.errors import DefinitionError
-from broker.model.keys import HOME, Resource, ResourceRef
+from broker.model.keys import HOME, REMOTE_CLUSTERS, Resource, ResourceRef
 from broker.model.record import Wait
 from broker.model.stored import Stored
-from broker.model.table import Absence
+from broker.model.table import Absence, Unknown, Why
 from broker.reconcile.seams import Reader
 from broker.util.jsontext import Json
 
@@ -58,6 +61,12 @@ class Lookup:
         if ref not in self.fetched.locations:
             self.missing.locations.add(ref)
         return self.fetched.locations.get(ref)
+
+    def clusters(self) -> Mapping[str, RemoteView] | Unknown:
+        """Without their CRD there are no RemoteClusters. While it is only not served, there may be."""
+        registered = self.reader.clusters()
+        is_absent = isinstance(registered, Unknown) and registered.why is Why.ABSENT
+        return {} if is_absent and self.locate(REMOTE_CLUSTERS) is Absence.GONE else registered
 
     def require_access(self, resource: Resource, namespace: str) -> None:
         if self._may_list(resource, namespace) is False:

@@ -56,11 +56,22 @@ def plan_hold(
     return hold if hold.needs_marker or hold.action(observed.resource, parent) else None
 
 
+def owed_children(desired: Desired, plan: Plan) -> dict[Key, bool]:
+    """The desired children that are tracked, and whether each is retained. A remote one counts once it is written.
+
+    Otherwise a group that waits would make the parent depend on a cluster in which it has nothing.
+    """
+    if not (tracked := desired.tracked):
+        return {}
+    written = {action.key for action in plan.actions}
+    return {child.key: child.marks.retain for child in tracked if not child.key.ref.cluster or child.key in written}
+
+
 def forget_after_sync(observed: Observed, desired: Desired, plan: Plan) -> list[ParentUpdate]:
     """A map's input cannot know what the other inputs need. After a hold, the next sync sees the ledger anew."""
     if not observed.holds_cleanup_finalizer or observed.part or observed.parent.deleting or plan.hold:
         return []
-    tracked = [child.key for child in desired.tracked]
+    tracked = owed_children(desired, plan)
     forget = _forget(observed, tracked, [patch.key for patch in desired.patches], has_groups=bool(plan.groups))
     return [*(_marker(observed) if forget.drops_finalizer else ()), forget]
 

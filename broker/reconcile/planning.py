@@ -22,7 +22,7 @@ from broker.plan.volumes import users_of_claims, users_of_deleted_volumes
 from broker.plan.writes import writes_for
 from broker.reconcile.compare import Desired
 from broker.reconcile.observed import Observed, Phase
-from broker.reconcile.owed import plan_hold
+from broker.reconcile.owed import owed_children, plan_hold
 from broker.reconcile.responses import Responses, silent_groups
 from broker.reconcile.state import ParentState
 
@@ -108,7 +108,7 @@ def build_plan(observed: Observed, responses: Responses, desired: Desired, state
     plan.hold = plan_hold(
         observed,
         state,
-        {child.key: child.marks.retain for child in tracked},
+        owed_children(desired, plan),
         [patch.key for patch in desired.patches],
         has_groups=bool(plan.groups),
     )

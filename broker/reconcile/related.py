@@ -121,7 +121,7 @@ class _Search:
         """One that only stopped matching clusterSelector is not."""
         if cluster == HOME or cluster in self.clusters:
             return False
-        registered = self._lookup.reader.clusters() if self._observed.definition.clusters is not None else {}
+        registered = self._lookup.clusters() if self._observed.definition.clusters is not None else {}
         return not isinstance(registered, Unknown) and cluster not in registered
 
     def _with_content(self, rule: RelatedRule, table: Table, objects: list[Stored]) -> list[_Source]:

@@ -52,7 +52,7 @@ class Tables:
         selector = self._definition.clusters
         if selector is None and not ledger.clusters:
             return True
-        registered, owed = self._lookup.reader.clusters(), {cluster.name for cluster in ledger.clusters}
+        registered, owed = self._lookup.clusters(), {cluster.name for cluster in ledger.clusters}
         if isinstance(registered, Unknown):
             self.unavailable.append(Wait("clusters", registered.message))
             return False

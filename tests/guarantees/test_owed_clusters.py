@@ -1,0 +1,60 @@
+"""A parent waits for each cluster that it has written to and that is still registered, and for no other."""
+
+from contextlib import contextmanager, suppress
+
+from tests.guarantees.helpers import assert_survives
+from tests.support.groups import group, wait_states
+from tests.support.kinds import CONFIG_MAP, CRD, SECRET
+from tests.support.kube import ApiError
+from tests.support.remote import REMOTE_CLUSTER
+from tests.support.waiting import eventually
+
+
+@contextmanager
+def remote_clusters_unserved(lab):
+    """The test's own broker starts anew inside."""
+
+    def is_served():
+        with suppress(ApiError):
+            return lab.kube.list(REMOTE_CLUSTER) is not None
+        return False
+
+    def serve(served):
+        patch = [{"op": "replace", "path": "/spec/versions/0/served", "value": served}]
+        lab.kube.patch(CRD, "remoteclusters.hookbroker.io", patch)
+        eventually(lambda: is_served() == served)
+
+    serve(False)
+    try:
+        lab.broker.restart()
+        yield
+    finally:
+        serve(True)
+
+
+def test_no_cluster_is_given_up_while_remoteclusters_are_not_served(lab, kube, fleet):
+    lab.own_broker()
+    cluster = fleet.register()
+    deleted = fleet.composite().parent("deleted", groups=[group("far", CONFIG_MAP("a"), cluster=cluster.name)])
+    wait_states(deleted, far="Ready")
+    living = fleet.composite(lambda call: {"children": list(map(CONFIG_MAP, call.get("clusters") or ()))}).parent()
+    at_home = kube.wait_for(CONFIG_MAP, cluster.name)
+    with remote_clusters_unserved(lab):
+        deleted.delete()
+        assert "remoteclusters" in deleted.wait_event(reason="FinalizerHeld")["message"]
+    deleted.wait_gone()
+    assert not fleet.kube.find(CONFIG_MAP, "a")
+    living.sync_again()
+    assert_survives(kube, at_home)
+
+
+def test_a_deleted_parent_does_not_wait_for_the_cluster_of_a_group_that_never_had_its_turn(kube, fleet):
+    cluster = fleet.register()
+    cluster.wait_ready()
+    production = group("production", CONFIG_MAP("b"), after=["staging"], cluster=cluster.name)
+    parent = fleet.composite().parent(groups=[group("staging", CONFIG_MAP("a"), ready=False), production])
+    wait_states(parent, staging="Progressing", production="Waiting")
+    kube.delete(SECRET, cluster.name)
+    cluster.wait_not_ready()
+    parent.delete()
+    parent.wait_gone()
