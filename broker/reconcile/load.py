@@ -23,6 +23,7 @@ from broker.reconcile.state import ParentState
 from broker.util.tasks import for_each
 
 POLL_SECONDS = 2  # for what a finalizer waits for and no watch reports
+_UNSERVED_SECONDS = 60  # no watch reports that the CRD of a kind which is not served has gone
 _MOST_ROUNDS = 40  # each level of `follow` may take four
 
 
@@ -37,6 +38,8 @@ async def load(context: Context, state: ParentState, record: SyncRecord, *, fina
         observed = observe(context, record.resource, parent, record.subject.part, state, fetched)
         if isinstance(observed, Observed):
             remember_ledger(state, observed)
+            if observed.unserved:
+                record.resync_in(_UNSERVED_SECONDS)
             if observed.unavailable and (parent.deleting or observed.phase is Phase.FINALIZING):
                 record.resync_in(POLL_SECONDS)
             if prepares and ((plan := plan_preparation(observed, state)).hold or plan.actions):

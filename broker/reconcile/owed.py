@@ -57,14 +57,15 @@ def plan_hold(
 
 
 def owed_children(desired: Desired, plan: Plan) -> dict[Key, bool]:
-    """The desired children that are tracked, and whether each is retained. A remote one counts once it is written.
+    """The desired children that are tracked, and whether each is retained. A remote one must exist or be written.
 
     Otherwise a group that waits would make the parent depend on a cluster in which it has nothing.
     """
     if not (tracked := desired.tracked):
         return {}
-    written = {action.key for action in plan.actions}
-    return {child.key: child.marks.retain for child in tracked if not child.key.ref.cluster or child.key in written}
+    reached = {child.desired.key for group in desired.groups.values() for child in group.children if child.live}
+    reached.update(action.key for action in plan.actions)
+    return {child.key: child.marks.retain for child in tracked if not child.key.ref.cluster or child.key in reached}
 
 
 def forget_after_sync(observed: Observed, desired: Desired, plan: Plan) -> list[ParentUpdate]:

@@ -27,8 +27,6 @@ from broker.reconcile.responses import Outcome, Responses, read_retaining
 from broker.reconcile.seams import Context
 from broker.reconcile.state import ParentState
 
-_UNSERVED_SECONDS = 60  # no watch reports that the CRD of a kind which is not served has gone
-
 
 async def reconcile(context: Context, state: ParentState, record: SyncRecord) -> Desired | None:
     """Fills in the record, and gives what the hooks asked for. Only a bug of ours is raised."""
@@ -171,8 +169,6 @@ def _may_only_retain(observed: Observed, responses: Responses) -> bool:
 
 
 def _tell_what_is_unseen(observed: Observed, record: SyncRecord) -> None:
-    if observed.unserved:
-        record.resync_in(_UNSERVED_SECONDS)
     if observed.related.unseen:
         record.notices.append(Event("Warning", "KindNotServed", f"nothing is deleted: {observed.related.unseen}"))
     if observed.used_clusters and observed.unreachable:

@@ -55,6 +55,7 @@ class Tables:
         registered, owed = self._lookup.clusters(), {cluster.name for cluster in ledger.clusters}
         if isinstance(registered, Unknown):
             self.unavailable.append(Wait("clusters", registered.message))
+            self.unserved = registered.message if registered.why is Why.ABSENT else ""
             return False
         for name, view in registered.items():
             if selector is not None and selector.matches(view.labels):

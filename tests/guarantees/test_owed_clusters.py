@@ -2,7 +2,7 @@
 
 from contextlib import contextmanager, suppress
 
-from tests.guarantees.helpers import assert_survives
+from tests.guarantees.helpers import assert_survives, cleanup_finalizer
 from tests.support.groups import group, wait_states
 from tests.support.kinds import CONFIG_MAP, CRD, SECRET
 from tests.support.kube import ApiError
@@ -58,3 +58,14 @@ def test_a_deleted_parent_does_not_wait_for_the_cluster_of_a_group_that_never_ha
     cluster.wait_not_ready()
     parent.delete()
     parent.wait_gone()
+
+
+def test_a_parent_uses_the_second_name_of_a_cluster_once_a_hook_asks_for_its_child_there(fleet):
+    """So that an outage under that name alone does not get the child pruned under the first."""
+    old, new = fleet.register(), fleet.register()
+    new.wait_ready()
+    parent = fleet.composite().parent(groups=[group("old", CONFIG_MAP("a"), cluster=old.name)])
+    child = fleet.kube.wait_for(CONFIG_MAP, "a")
+    parent.edit(groups=[group("new", CONFIG_MAP("a"), cluster=new.name)])
+    parent.wait_for(lambda obj: new.name in obj["metadata"]["annotations"][cleanup_finalizer(parent.controller)])
+    assert_survives(fleet.kube, child)
