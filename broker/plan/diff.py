@@ -27,6 +27,7 @@ from broker.util.offload import LARGE
 _IMMUTABLE = re.compile(
     r"\bimmutable\b|(may|can|must) ?not (be )?(change|update|modif)|updates to .{1,300} are forbidden", re.IGNORECASE
 )
+_FOR_A_TIME = re.compile(r"\b(while|during|until)\b", re.IGNORECASE)  # a CRD's rule may hold only in some states
 _QUOTED = re.compile(r'"(\\.|[^"\\])*"')  # names and values, in which anybody can put those words
 
 
@@ -110,7 +111,8 @@ def is_refused_as_immutable(writes: ChildWrites, error: ApiError) -> bool:
     words = _QUOTED.sub("", str(error))
     for field in error.fields:
         words = words.replace(f"{field}: ", "")
-    return bool(_IMMUTABLE.search(words))
+    is_temporary = not writes.desired.resource.ref.built_in and _FOR_A_TIME.search(words)
+    return bool(_IMMUTABLE.search(words)) and not is_temporary
 
 
 def _was_edited(writes: ChildWrites, before: Stored) -> Generator[Action, Json | None, Diff]:

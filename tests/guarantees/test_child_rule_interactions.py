@@ -144,8 +144,9 @@ def test_a_child_that_is_repaired_from_an_older_revision_stays_retained(lab, kub
     assert not owners(kube.wait_for(WIDGET, "b", lambda obj: obj["spec"] == {"v": "1"}))
 
 
-def test_a_name_in_a_refusal_is_not_taken_for_the_servers_word_that_a_field_is_immutable(lab, kube):
-    kind, grows = new_kind(lab), {"rule": "self >= oldSelf", "message": "it can only grow"}
+@pytest.mark.parametrize("message", ["it can only grow", "it cannot be changed during a backup"])
+def test_neither_a_name_in_a_refusal_nor_a_temporary_one_means_that_a_field_is_immutable(lab, kube, message):
+    kind, grows = new_kind(lab), {"rule": "self >= oldSelf", "message": message}
     size = {"type": "integer", "x-kubernetes-validations": [grows]}
     crd = kind.crd(schema={"type": "object", "properties": {"immutableCopies": size}})
     kube.install(crd)
@@ -159,7 +160,7 @@ def test_a_name_in_a_refusal_is_not_taken_for_the_servers_word_that_a_field_is_i
     parent.sync_again()
 
     assert_survives(kube, child)
-    parent.wait_error("it can only grow")
+    parent.wait_error(message)
 
 
 def test_an_immutable_secret_is_not_recreated_because_admission_refuses_its_new_label(lab, kube):
