@@ -36,7 +36,7 @@ class Decorator(WholeParent):
         if response and response.status is not None and not is_terminating:
             updates.append(_Status(status_of(observed.content), response.status, state.status))
         if response and any(response.metadata.values()) and not response.error:
-            updates.append(_Decoration(response.metadata))
+            updates.append(_Decoration(observed.content["metadata"], response.metadata))
         return updates
 
     def health_updates(self, health: Health, state: ParentState) -> list[ParentUpdate]:
@@ -55,12 +55,15 @@ class _Status(NamedTuple):
 
 
 class _Decoration(NamedTuple):
+    seen: Json
     metadata: Json
 
     def action(self, resource: Resource, parent: Stored) -> Action | None:
         current, patch = parent.decoded()["metadata"], {}
         for field, values in self.metadata.items():
-            present = current.get(field) or {}
-            if changed := {key: value for key, value in unreserved(values).items() if present.get(key) != value}:
+            seen, present = self.seen.get(field) or {}, current.get(field) or {}
+            # An echo of what the hook saw must not undo an edit that was made during its call.
+            asked = {key: value for key, value in unreserved(values).items() if seen.get(key) != value}
+            if changed := {key: value for key, value in asked.items() if present.get(key) != value}:
                 patch[field] = changed
         return edit_metadata(Verb.DECORATE, resource, parent, patch) if patch else None

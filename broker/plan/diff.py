@@ -28,7 +28,8 @@ _IMMUTABLE = re.compile(
     r"\bimmutable\b|(may|can|must) ?not (be )?(change|update|modif)|updates to .{1,300} are forbidden", re.IGNORECASE
 )
 _FOR_A_TIME = re.compile(r"\b(while|during|until)\b", re.IGNORECASE)  # a CRD's rule may hold only in some states
-_QUOTED = re.compile(r'"(\\.|[^"\\])*"')  # names and values, in which anybody can put those words
+# The kind, names, values and a rule's source, in which anybody can put those words.
+_NOT_A_VERDICT = re.compile(r'^\S+ (?="[^"]*" is invalid)|"(\\.|[^"\\])*"|failed rule: .*')
 
 
 class Diff(Enum):
@@ -105,10 +106,11 @@ def is_refused_as_immutable(writes: ChildWrites, error: ApiError) -> bool:
     if not error.invalid:
         return False
     if writes.desired.resource.is_secret:  # the server's words are withheld, since they may quote a value
-        return bool(writes.current.get("immutable")) or writes.current["type"] != (
-            writes.merged.get("type") or "Opaque"
-        )
-    words = _QUOTED.sub("", str(error))
+        live, merged = writes.live_content, writes.merged
+        sealed = ("data", "immutable") if writes.current.get("immutable") else ()
+        has_new_type = writes.current["type"] != (merged.get("type") or "Opaque")
+        return has_new_type or not all(same(live.get(field), merged.get(field)) for field in sealed)
+    words = _NOT_A_VERDICT.sub("", str(error))
     for field in error.fields:
         words = words.replace(f"{field}: ", "")
     is_temporary = not writes.desired.resource.ref.built_in and _FOR_A_TIME.search(words)

@@ -52,7 +52,9 @@ def _from_responses(
     claimants: dict[ResourceRef, str] = {}
     # The groups of a parent that is being finalized are never asked again, and so claim only what they have.
     for group in (definition.groups[name] for name in silent if observed.phase is Phase.SYNCING):
-        claimants |= {ref.at(group.cluster): group.hook.title for ref in group.children}
+        claimants |= {
+            ref.at(name): group.hook.title for ref in group.children for name in observed.names_of(group.cluster)
+        }
     if own is None or own.error:
         claimants |= {ref.at(name): "sync hook" for ref in definition.children for name in (HOME, *observed.clusters)}
     uninstalled = (child for group in desired.groups.values() for child in group.uninstalled)

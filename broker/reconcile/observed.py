@@ -98,6 +98,11 @@ class Observed(msgspec.Struct, frozen=True, kw_only=True):
     related: Related = Related()
     inputs: Inputs = Inputs()
 
+    def names_of(self, cluster: str) -> list[str]:
+        """That name, and those of the other RemoteClusters that lead to the same cluster."""
+        identity = self.clusters[cluster].identity if cluster in self.clusters else ""
+        return [name for name, view in self.clusters.items() if view.identity == identity] if identity else [cluster]
+
     @property
     def unreachable(self) -> list[str]:
         """The clusters that the parent uses, and that are not ready."""

@@ -56,14 +56,16 @@ def plan_hold(
     return hold if hold.needs_marker or hold.action(observed.resource, parent) else None
 
 
-def owed_children(desired: Desired, plan: Plan) -> dict[Key, bool]:
-    """The desired children that are tracked, and whether each is retained. A remote one must exist or be written.
+def owed_children(observed: Observed, desired: Desired, plan: Plan) -> dict[Key, bool]:
+    """Whether each desired, tracked child is retained. A remote one counts only once it is ours or is written.
 
     Otherwise a group that waits would make the parent depend on a cluster in which it has nothing.
     """
     if not (tracked := desired.tracked):
         return {}
-    reached = {child.desired.key for group in desired.groups.values() for child in group.children if child.live}
+    ours = {stored.uid for _, stored in observed.children.values()}  # also under another name of their cluster
+    children = (child for group in desired.groups.values() for child in group.children)
+    reached = {child.desired.key for child in children if child.live and child.live.uid in ours}
     reached.update(action.key for action in plan.actions)
     return {child.key: child.marks.retain for child in tracked if not child.key.ref.cluster or child.key in reached}
 
@@ -72,7 +74,7 @@ def forget_after_sync(observed: Observed, desired: Desired, plan: Plan) -> list[
     """A map's input cannot know what the other inputs need. After a hold, the next sync sees the ledger anew."""
     if not observed.holds_cleanup_finalizer or observed.part or observed.parent.deleting or plan.hold:
         return []
-    tracked = owed_children(desired, plan)
+    tracked = owed_children(observed, desired, plan)
     forget = _forget(observed, tracked, [patch.key for patch in desired.patches], has_groups=bool(plan.groups))
     return [*(_marker(observed) if forget.drops_finalizer else ()), forget]
 

@@ -108,7 +108,7 @@ def build_plan(observed: Observed, responses: Responses, desired: Desired, state
     plan.hold = plan_hold(
         observed,
         state,
-        owed_children(desired, plan),
+        owed_children(observed, desired, plan),
         [patch.key for patch in desired.patches],
         has_groups=bool(plan.groups),
     )

@@ -163,6 +163,34 @@ def test_neither_a_name_in_a_refusal_nor_a_temporary_one_means_that_a_field_is_i
     parent.wait_error(message)
 
 
+def test_neither_an_api_group_nor_a_rules_source_means_that_a_field_is_immutable(lab, kube):
+    kind = Kind(f"immutable.{lab.name}.test/v1", "Log", "logs")
+    spec = {"type": "object", "properties": {"immutable": {"type": "integer"}}}
+    spec["x-kubernetes-validations"] = [{"rule": "self.immutable >= oldSelf.immutable"}]
+    crd = kind.crd(schema={"type": "object", "properties": {"spec": spec}})
+    kube.install(crd)
+    lab.delete_afterwards(CRD, crd["metadata"]["name"])
+    parent = lab.composite(children=[kind.rule("InPlaceOrRecreate")]).parent(
+        children=[kind("a", spec={"immutable": 2})]
+    )
+    child = kube.wait_for(kind, "a")
+    parent.edit(children=[kind("a", spec={"immutable": 1})])
+    parent.wait_error("failed rule")
+    assert_survives(kube, child)
+
+
+def test_an_immutable_secret_is_not_recreated_because_its_annotations_are_too_large(lab, kube):
+    def secret(**annotations):
+        return SECRET("key", annotations=annotations, immutable=True, stringData={"a": "1"})
+
+    parent = lab.composite(children=[SECRET.rule("InPlaceOrRecreate")]).parent(children=[secret()])
+    child = kube.wait_for(SECRET, "key")
+    kube.annotate(SECRET, "key", {"theirs": "x" * 250_000})
+    parent.edit(children=[secret(note="y" * 20_000)])
+    parent.sync_again()
+    assert_survives(kube, child)
+
+
 def test_an_immutable_secret_is_not_recreated_because_admission_refuses_its_new_label(lab, kube):
     def secret(**labels):
         return SECRET("key", labels=labels, immutable=True, stringData={"a": "1"})

@@ -3,7 +3,8 @@
 from contextlib import contextmanager, suppress
 
 from tests.guarantees.helpers import assert_survives, cleanup_finalizer
-from tests.support.groups import group, wait_states
+from tests.support.groups import declared, group, wait_states
+from tests.support.hook import Reply
 from tests.support.kinds import CONFIG_MAP, CRD, SECRET
 from tests.support.kube import ApiError
 from tests.support.remote import REMOTE_CLUSTER
@@ -50,8 +51,9 @@ def test_no_cluster_is_given_up_while_remoteclusters_are_not_served(lab, kube, f
 
 def test_a_deleted_parent_does_not_wait_for_the_cluster_of_a_group_that_never_had_its_turn(kube, fleet):
     cluster = fleet.register()
+    fleet.kube.create(CONFIG_MAP("taken"))
     cluster.wait_ready()
-    production = group("production", CONFIG_MAP("b"), after=["staging"], cluster=cluster.name)
+    production = group("production", CONFIG_MAP("b"), CONFIG_MAP("taken"), after=["staging"], cluster=cluster.name)
     parent = fleet.composite().parent(groups=[group("staging", CONFIG_MAP("a"), ready=False), production])
     wait_states(parent, staging="Progressing", production="Waiting")
     kube.delete(SECRET, cluster.name)
@@ -68,4 +70,18 @@ def test_a_parent_uses_the_second_name_of_a_cluster_once_a_hook_asks_for_its_chi
     child = fleet.kube.wait_for(CONFIG_MAP, "a")
     parent.edit(groups=[group("new", CONFIG_MAP("a"), cluster=new.name)])
     parent.wait_for(lambda obj: new.name in obj["metadata"]["annotations"][cleanup_finalizer(parent.controller)])
+    assert_survives(fleet.kube, child)
+
+
+def test_a_failing_hook_keeps_a_child_that_it_asked_for_under_the_second_name_of_a_cluster(lab, fleet):
+    old, new = fleet.register(), fleet.register()
+    new.wait_ready()
+    hook = lab.hook(lambda call: Reply(status=500) if call.spec.get("down") else call.spec.get("far", {}))
+    far = declared("far", hook, cluster=new.name, childResources=[CONFIG_MAP.rule("InPlace")])
+    parent = fleet.composite(groups=[far]).parent(groups=[group("old", CONFIG_MAP("a"), cluster=old.name)])
+    child = fleet.kube.wait_for(CONFIG_MAP, "a")
+    parent.edit(groups=[], far={"children": [CONFIG_MAP("a")]})
+    parent.sync_again()
+    parent.edit(down=True)
+    parent.sync_again()
     assert_survives(fleet.kube, child)

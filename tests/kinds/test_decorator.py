@@ -56,6 +56,22 @@ def test_labels_and_annotations_are_set_removed_by_null_and_otherwise_left(lab):
     assert lab.audit.writes(PARENT) == []
 
 
+def test_an_echo_of_labels_and_annotations_undoes_no_edit_that_was_made_during_the_call(lab, kube):
+    def echo(call):
+        labels, annotations = (call.parent["metadata"][field] for field in ("labels", "annotations"))
+        return {"labels": labels | {"answered": annotations["turn"]}, "annotations": annotations}
+
+    decorator = lab.decorator(echo)
+    parent = decorator.parent(metadata={"annotations": {"turn": "1", "edited": "old", "removed": "old"}})
+    parent.wait_for(lambda obj: obj["metadata"]["labels"]["answered"])
+    with decorator.sync.held():
+        parent.annotate({"turn": "2"})
+        decorator.sync.wait_for(lambda call: call.parent["metadata"]["annotations"]["turn"] == "2")
+        parent.annotate({"edited": "new", "removed": None})
+    answered = parent.wait_for(lambda obj: obj["metadata"]["labels"]["answered"] == "2")
+    assert answered["metadata"]["annotations"] == {"turn": "2", "edited": "new"}
+
+
 def test_a_status_is_replaced_as_it_is_and_a_null_one_is_left(lab):
     for kind in (PARENT, NO_SUBRESOURCE):
         target = lab.decorator(whole_spec, parent=kind).parent(status={"a": 1}, labels={"with": "status"})
