@@ -18,7 +18,7 @@ from broker.kube.login import Login, LoginSource
 from broker.model.errors import ApiError, SetupError
 from broker.model.keys import ResourceRef
 from broker.util.http import NETWORK_ERRORS, Origin, Reply, root_cause
-from broker.util.jsontext import Json, decode
+from broker.util.jsontext import Json, decode, dig
 from broker.util.network import USER_AGENT, os_problem, retry_after
 from broker.util.tasks import cancel
 from broker.util.token_bucket import TokenBucket
@@ -64,7 +64,9 @@ def status_error(body: bytes | msgspec.Raw, code: int = 0) -> ApiError:
     error = ApiError(status.message or f"the API server answered HTTP {code}", code, status.reason)
     error.by_admission = bool(_BY_ADMISSION.search(str(error)))
     if isinstance(causes := (status.details or {}).get("causes"), list):
-        error.fields = tuple(str(each["field"]) for each in causes if isinstance(each, dict) and each.get("field"))
+        error.fields, error.causes = (
+            tuple(str(each[key]) for each in causes if dig(each, key)) for key in ("field", "message")
+        )
     return error
 
 

@@ -45,6 +45,7 @@ class ApiError(ClusterError):
     """A request that failed. `code` is 0 when no reply came."""
 
     fields: tuple[str, ...] = ()  # those that the server found invalid
+    causes: tuple[str, ...] = ()  # what it said about each
     by_admission = False  # a webhook or a policy refused it
 
     def __init__(self, message: str, code: int = 0, reason: str = "") -> None:

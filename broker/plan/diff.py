@@ -28,8 +28,8 @@ _IMMUTABLE = re.compile(
     r"\bimmutable\b|(may|can|must) ?not (be )?(change|update|modif)|updates to .{1,300} are forbidden", re.IGNORECASE
 )
 _FOR_A_TIME = re.compile(r"\b(while|during|until)\b", re.IGNORECASE)  # a CRD's rule may hold only in some states
-# The kind, names, values and a rule's source, in which anybody can put those words.
-_NOT_A_VERDICT = re.compile(r'^\S+ (?="[^"]*" is invalid)|"(\\.|[^"\\])*"|failed rule: .*')
+_QUOTED = re.compile(r'"(\\.|[^"\\])*"')  # values, in which anybody can put those words
+_NO_VERDICT = re.compile("(failed|evaluating) rule: ")  # a CRD's rule has no message, or could not be evaluated
 
 
 class Diff(Enum):
@@ -110,11 +110,9 @@ def is_refused_as_immutable(writes: ChildWrites, error: ApiError) -> bool:
         sealed = ("data", "immutable") if writes.current.get("immutable") else ()
         has_new_type = writes.current["type"] != (merged.get("type") or "Opaque")
         return has_new_type or not all(same(live.get(field), merged.get(field)) for field in sealed)
-    words = _NOT_A_VERDICT.sub("", str(error))
-    for field in error.fields:
-        words = words.replace(f"{field}: ", "")
-    is_temporary = not writes.desired.resource.ref.built_in and _FOR_A_TIME.search(words)
-    return bool(_IMMUTABLE.search(words)) and not is_temporary
+    verdicts = [_QUOTED.sub("", cause) for cause in error.causes if not _NO_VERDICT.search(cause)]
+    is_temporary = not writes.desired.resource.ref.built_in and any(map(_FOR_A_TIME.search, verdicts))
+    return any(map(_IMMUTABLE.search, verdicts)) and not is_temporary
 
 
 def _was_edited(writes: ChildWrites, before: Stored) -> Generator[Action, Json | None, Diff]:

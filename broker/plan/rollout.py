@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
+from broker.model.stored import Stored
 from broker.plan.children import Child, ChildState
 from broker.plan.desired import DesiredChild
 from broker.plan.readiness import failed_check, lagging
@@ -70,6 +71,14 @@ def roll(children: list[Child], waiting: Mapping[Child, Collection[str]], revisi
     return rollout
 
 
+def has_failed_since(seen: Stored, current: Stored | None, desired: DesiredChild) -> bool:
+    if current is None or current.version <= seen.version:
+        return current is None
+    if current.uid != seen.uid or current.deleting or current.body is None:
+        return True
+    return bool(failed_check(current.decoded(), desired.rule.status_checks))
+
+
 def _is_healthy(child: Child) -> bool:
     if child.live is None or child.state in _DOWN:
         return False
@@ -91,6 +100,7 @@ def _obstacle(child: Child) -> str | None:
     reports = rule.method == "InPlace" and dig(content, "status", "observedGeneration") != 0
     behind = lagging(child.desired.resource, content) if reports else None
     why = child.state.value or behind or failed_check(content, rule.status_checks)
+    why = why or ("it has failed during the hook's call" if child.failed_meanwhile else None)
     return f"waiting for child {_short(child)}: {why}" if why else None
 
 

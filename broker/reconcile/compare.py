@@ -27,6 +27,7 @@ from broker.plan.diff import (
 from broker.plan.groups import assess
 from broker.plan.patches import Patch, read_patches, refuse_patches_on_children
 from broker.plan.revisions import Claim, claim_of
+from broker.plan.rollout import has_failed_since
 from broker.plan.run_once import Runs, release_ttl
 from broker.plan.writes import ChildWrites, writes_for
 from broker.reconcile.compare_patches import PatchComparison
@@ -180,6 +181,7 @@ class Comparison:
         if live.owner != desired.marks.parent_uid:
             desired = desired.selected_if_owned(live)
         child = Child(desired, live, ChildState.SETTLED, awaits_consumer=key in self._observed.awaiting_consumer)
+        child.failed_meanwhile = desired.rule.rolling and has_failed_since(live, current, desired)
         if live.group != desired.group and self._changes_hook(live.group, desired.group):
             return move_to_its_hook(child, live), True
         if not desired.marks.are_on(live):

@@ -100,8 +100,8 @@ class Observed(msgspec.Struct, frozen=True, kw_only=True):
 
     def names_of(self, cluster: str) -> list[str]:
         """That name, and those of the other RemoteClusters that lead to the same cluster."""
-        identity = self.clusters[cluster].identity if cluster in self.clusters else ""
-        return [name for name, view in self.clusters.items() if view.identity == identity] if identity else [cluster]
+        known_as = {name: {view.identity, view.address} - {""} for name, view in self.clusters.items()}
+        return [cluster, *(name for name in known_as if not known_as[name].isdisjoint(known_as.get(cluster, ())))]
 
     @property
     def unreachable(self) -> list[str]:

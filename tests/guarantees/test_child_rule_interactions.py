@@ -163,10 +163,18 @@ def test_neither_a_name_in_a_refusal_nor_a_temporary_one_means_that_a_field_is_i
     parent.wait_error(message)
 
 
-def test_neither_an_api_group_nor_a_rules_source_means_that_a_field_is_immutable(lab, kube):
+@pytest.mark.parametrize(
+    "rule",
+    [
+        {"rule": "self.immutable >= oldSelf.immutable"},
+        {"rule": "self.region == oldSelf.region", "message": "region is immutable"},
+    ],
+    ids=["no message", "an unset field"],
+)
+def test_neither_an_api_group_nor_a_rule_without_a_verdict_means_that_a_field_is_immutable(lab, kube, rule):
     kind = Kind(f"immutable.{lab.name}.test/v1", "Log", "logs")
-    spec = {"type": "object", "properties": {"immutable": {"type": "integer"}}}
-    spec["x-kubernetes-validations"] = [{"rule": "self.immutable >= oldSelf.immutable"}]
+    spec = {"type": "object", "properties": {"immutable": {"type": "integer"}, "region": {"type": "string"}}}
+    spec["x-kubernetes-validations"] = [rule]
     crd = kind.crd(schema={"type": "object", "properties": {"spec": spec}})
     kube.install(crd)
     lab.delete_afterwards(CRD, crd["metadata"]["name"])
@@ -175,7 +183,7 @@ def test_neither_an_api_group_nor_a_rules_source_means_that_a_field_is_immutable
     )
     child = kube.wait_for(kind, "a")
     parent.edit(children=[kind("a", spec={"immutable": 1})])
-    parent.wait_error("failed rule")
+    parent.wait_error(" rule: ")
     assert_survives(kube, child)
 
 

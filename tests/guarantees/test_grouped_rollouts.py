@@ -3,7 +3,8 @@
 from tests.guarantees.helpers import assert_survives
 from tests.support.groups import group, hold, wait_held
 from tests.support.kinds import NO_SUBRESOURCE, WIDGET
-from tests.support.rollouts import make_ready, rolling, values, wait_rollout
+from tests.support.quiet import wait_seen
+from tests.support.rollouts import make_ready, rolling, values, wait_rollout, widgets
 from tests.support.waiting import eventually
 
 GATES = NO_SUBRESOURCE.rule("InPlace")
@@ -109,5 +110,21 @@ def test_a_terminating_child_of_an_earlier_edit_is_not_joined_by_a_second_one(la
     wait_held(kube, WIDGET, "a")
     parent.edit(v="3", db="2")
     kube.wait_for(NO_SUBRESOURCE, "db", lambda obj: obj["spec"]["v"] == "2")
+    parent.settle()
+    assert_survives(kube, spared)
+
+
+def test_a_rollout_stops_when_the_moved_child_is_deleted_during_the_call_that_shows_it_ready(lab, kube):
+    controller = lab.composite(widgets, children=[rolling()])
+    parent = controller.parent(v="1", names="ab")
+    spared = kube.wait_for(WIDGET, "b")
+    parent.edit(v="2")
+    kube.wait_for(WIDGET, "a", lambda obj: obj["spec"]["v"] == "2")
+    parent.settle()
+    with controller.sync.held():
+        make_ready(kube, "a")
+        controller.sync.wait_for(lambda call: call.children(WIDGET)["a"]["status"])
+        kube.delete(WIDGET, "a")
+        wait_seen(lab, kube.create(WIDGET("later")))
     parent.settle()
     assert_survives(kube, spared)
