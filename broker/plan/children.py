@@ -33,7 +33,7 @@ class Child(msgspec.Struct, eq=False):
     digest: int = 0
     has_run: bool = False  # under its run-once token, so that it counts as ready and need not exist
     awaits_consumer: bool = False  # a volume claim that is bound only once a Pod uses it
-    failed_meanwhile: bool = False  # a rolling child that has gone or failed its checks since the hook was shown it
+    failed_meanwhile: bool = False  # a rolling child that went, was edited or failed its checks since the hook saw it
     is_unshown: bool = False  # it was or may have been this parent's, and its hook has answered without seeing it
 
     @property

@@ -29,7 +29,7 @@ _IMMUTABLE = re.compile(
 )
 _FOR_A_TIME = re.compile(r"\b(while|during|until)\b", re.IGNORECASE)  # a CRD's rule may hold only in some states
 _QUOTED = re.compile(r'"(\\.|[^"\\])*"')  # values, in which anybody can put those words
-_NO_VERDICT = re.compile("(failed|evaluating) rule: ")  # a CRD's rule has no message, or could not be evaluated
+_NO_VERDICT = re.compile("(failed|evaluating|for) rule: ")  # a CRD's rule has no message, or could not be evaluated
 
 
 class Diff(Enum):

@@ -46,6 +46,8 @@ def roll(children: list[Child], waiting: Mapping[Child, Collection[str]], revisi
     movable = sorted((child for child in behind if child not in waiting), key=lambda child: child.state not in _DOWN)
     moved = set(children).difference(behind, waiting)
     obstacle = next(filter(None, (_obstacle(child) for child in children if child in moved)), None) if behind else None
+    if behind and (failed := next((child for child in children if child.failed_meanwhile), None)):
+        obstacle = obstacle or f"waiting for child {_short(failed)}: it has changed during the hook's call"
     if movable and (stalled := [child for child in children if child in waiting and _is_stalled(child)]):
         # Only the groups that they depend on go on, or they could wait for ever.
         awaited = {group for child in stalled for group in waiting[child]}
@@ -74,9 +76,10 @@ def roll(children: list[Child], waiting: Mapping[Child, Collection[str]], revisi
 def has_failed_since(seen: Stored, current: Stored | None, desired: DesiredChild) -> bool:
     if current is None or current.version <= seen.version:
         return current is None
-    if current.uid != seen.uid or current.deleting or current.body is None:
+    if (current.uid, current.generation) != (seen.uid, seen.generation) or current.deleting or current.body is None:
         return True
-    return bool(failed_check(current.decoded(), desired.rule.status_checks))
+    before, now = (failed_check(stored.decoded(), desired.rule.status_checks) for stored in (seen, current))
+    return bool(now and not before)
 
 
 def _is_healthy(child: Child) -> bool:
@@ -100,7 +103,6 @@ def _obstacle(child: Child) -> str | None:
     reports = rule.method == "InPlace" and dig(content, "status", "observedGeneration") != 0
     behind = lagging(child.desired.resource, content) if reports else None
     why = child.state.value or behind or failed_check(content, rule.status_checks)
-    why = why or ("it has failed during the hook's call" if child.failed_meanwhile else None)
     return f"waiting for child {_short(child)}: {why}" if why else None
 
 

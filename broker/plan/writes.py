@@ -126,6 +126,9 @@ class ChildWrites(ChildForms):
         """For a dry run, which cannot take two steps."""
         return self.update(in_one_step=True)
 
+    def trial_without_change(self) -> Action:
+        return self._action(Verb.UPDATE, How.REPLACE, self.current)
+
     @property
     def _switches_a_union(self) -> bool:
         return self.merged != self._merged_with_rivals or self._without_rivals(self.live_content) != self.live_content

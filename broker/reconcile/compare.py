@@ -282,13 +282,21 @@ class Comparison:
             return method, found, sparing
         # The server looks at the name last, so that this answer means that all else is in order.
         taken = await self._refusal(writes.trial_create(desired.key.name))
-        if taken and taken.reason == "AlreadyExists":
+        if taken and taken.reason == "AlreadyExists" and not await self._admission_is_the_cause(writes):
             return "Recreate", await self._run(diff_child(writes, baseline, recreating=True)), writes
         return method, found, writes
 
     async def _changes_immutable(self, writes: ChildWrites) -> bool:
         refusal = await self._refusal(writes.trial_update())
         return refusal is not None and is_refused_as_immutable(writes, refusal)
+
+    async def _admission_is_the_cause(self, writes: ChildWrites) -> bool:
+        """Whether an update that changes nothing is refused for the same fields, which admission then sets."""
+        unchanged = await self._refusal(writes.trial_without_change())
+        if not (unchanged and unchanged.invalid):
+            return False
+        refusal = await self._refusal(writes.trial_update())
+        return refusal is None or set(refusal.fields) <= set(unchanged.fields)
 
     async def _refusal(self, action: Action) -> ApiError | None:
         try:

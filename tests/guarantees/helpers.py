@@ -129,14 +129,14 @@ def _review(call, **response):
     return {"apiVersion": call["apiVersion"], "kind": call["kind"], "response": response}
 
 
-def admit_creates(lab, kube, sample, answer):
+def admit_creates(lab, kube, sample, answer, *, updates_too=False):
     """Have a webhook judge new objects of the sample's kind in the client's namespace. Returns its `Hook`."""
     ca, kind = trustme.CA(), kube.kind_of(sample)
-    hook = lab.hook(answer, tls=serving(ca))
+    hook, operations = lab.hook(answer, tls=serving(ca)), ["CREATE", "UPDATE"] if updates_too else ["CREATE"]
     webhook = {
         "name": "admission.lab.test",
         "clientConfig": {"url": hook.url, "caBundle": b64encode(pem(ca).encode()).decode()},
-        "rules": [{"operations": ["CREATE"], "apiGroups": ["*"], "apiVersions": ["*"], "resources": [kind.resource]}],
+        "rules": [{"operations": operations, "apiGroups": ["*"], "apiVersions": ["*"], "resources": [kind.resource]}],
         "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": kube.namespace}},
         "admissionReviewVersions": ["v1"],
         "sideEffects": "None",

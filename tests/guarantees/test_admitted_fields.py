@@ -245,3 +245,14 @@ def test_an_applied_child_is_not_recreated_because_admission_replaced_the_only_i
         parent.edit(children=[asked(label)])
         kube.wait_for(POD, "app", lambda obj, label=label: obj["metadata"]["labels"]["v"] == label)
         assert_survives(kube, child)
+
+
+@under_each_strategy
+def test_a_child_is_not_recreated_for_an_immutable_field_that_a_later_webhook_sets_in_updates(lab, kube, strategy):
+    parent = lab.composite(children=[POD.rule("InPlaceOrRecreate")], applyStrategy=strategy).parent(children=[pod()])
+    child = settled_child(kube, parent)
+    never = patching({"op": "add", "path": "/spec/restartPolicy", "value": "Never"})
+    admit_creates(lab, kube, POD("sample", spec=pod_spec()), never, updates_too=True)
+    parent.edit(children=[pod("2")])
+    parent.wait_error("may not change")
+    assert_survives(kube, child)

@@ -1,4 +1,6 @@
-"""Rollouts of children in returned groups."""
+"""Rollouts of children in returned groups, and of children that fail meanwhile."""
+
+import pytest
 
 from tests.guarantees.helpers import assert_survives
 from tests.support.groups import group, hold, wait_held
@@ -114,7 +116,8 @@ def test_a_terminating_child_of_an_earlier_edit_is_not_joined_by_a_second_one(la
     assert_survives(kube, spared)
 
 
-def test_a_rollout_stops_when_the_moved_child_is_deleted_during_the_call_that_shows_it_ready(lab, kube):
+@pytest.mark.parametrize("mishap", ["deleted", "edited"])
+def test_a_rollout_stops_when_the_moved_child_fails_during_the_call_that_shows_it_ready(lab, kube, mishap):
     controller = lab.composite(widgets, children=[rolling()])
     parent = controller.parent(v="1", names="ab")
     spared = kube.wait_for(WIDGET, "b")
@@ -124,7 +127,7 @@ def test_a_rollout_stops_when_the_moved_child_is_deleted_during_the_call_that_sh
     with controller.sync.held():
         make_ready(kube, "a")
         controller.sync.wait_for(lambda call: call.children(WIDGET)["a"]["status"])
-        kube.delete(WIDGET, "a")
+        kube.delete(WIDGET, "a") if mishap == "deleted" else kube.patch(WIDGET, "a", {"spec": {"v": "9"}})
         wait_seen(lab, kube.create(WIDGET("later")))
     parent.settle()
     assert_survives(kube, spared)
