@@ -38,7 +38,7 @@ def keep_generated(
     """Puts the earlier values, or else the live ones, into `objects`. Gives all that is generated in them."""
     if [obj["kind"] for obj in objects] != [obj["kind"] for obj in again]:
         raise RenderError("the chart renders other objects each time")
-    live_values = {_slot(_identity(obj), place): value for obj in live for place, value in leaves(obj)}
+    live_values = _by_slot(live)
     fields = [
         (_slot(identity, place), obj, place, holder, key, _pieces(value, others[place]))
         for identity, obj, other in zip(_identities(objects, again), objects, again, strict=True)
@@ -80,6 +80,15 @@ def apart_from(generated: Mapping[str, Generated], objects: Iterable[Json]) -> d
     taken = set(map(_identity, objects))
     owners = {slot: tuple(decode(slot)[:2]) for slot in generated}
     return {slot: generated[slot] for slot, owner in owners.items() if owner[1] and owner not in taken}
+
+
+def still_in(live: Iterable[Json], generated: Mapping[str, Generated]) -> dict[str, Generated]:
+    values = _by_slot(live) if generated else {}
+    return {slot: each for slot, each in generated.items() if values.get(slot) == each.value}
+
+
+def _by_slot(objects: Iterable[Json]) -> dict[str, Any]:
+    return {_slot(_identity(obj), place): value for obj in objects for place, value in leaves(obj)}
 
 
 def _identity(obj: Json) -> Place:
@@ -157,7 +166,9 @@ def _parts(pieces: list[tuple[str, bool]]) -> list[tuple[str, str]]:
 def _matches(pieces: list[tuple[str, bool]], earlier: Generated) -> dict[str, str]:
     """The earlier text for each new one."""
     parts = _parts(pieces)
-    if len(parts) == len(earlier.parts):
+    words, earlier_words = ([word for word, _ in each] for each in (parts, earlier.parts))
+    have_moved = any(word != old and word in earlier_words for word, old in zip(words, earlier_words, strict=False))
+    if len(parts) == len(earlier.parts) and not have_moved:
         return {new: old for (_, new), (_, old) in zip(parts, earlier.parts, strict=True)}
     if _is_whole(pieces, earlier):
         return {"".join(piece for piece, _ in pieces): earlier.value} if isinstance(earlier.value, str) else {}
@@ -176,10 +187,23 @@ def _is_whole(pieces: list[tuple[str, bool]], earlier: Generated) -> bool:
     return not (has_frame and earlier.parts and earlier.parts[0][1] != earlier.value)
 
 
+def _fits(pieces: list[tuple[str, bool]], earlier: Any) -> bool:
+    """Whether the same template could have given that text. Random punctuation splits two renders differently."""
+    if not isinstance(earlier, str) or len(earlier) != sum(len(piece) for piece, _ in pieces):
+        return False
+    start = 0
+    for index, (piece, is_random) in enumerate(pieces):
+        is_enclosed = 0 < index < len(pieces) - 1 and pieces[index - 1][1] and pieces[index + 1][1]
+        if not (is_random or is_enclosed or earlier.startswith(piece, start)):
+            return False
+        start += len(piece)
+    return True
+
+
 def _restored(
     value: Any, pieces: list[tuple[str, bool]], earlier: Generated | None, replacements: Mapping[str, str]
 ) -> Generated:
-    if earlier and _is_whole(pieces, earlier):
+    if earlier and (_is_whole(pieces, earlier) or _fits(pieces, earlier.value)):
         return earlier
     if not pieces:
         return Generated(value)

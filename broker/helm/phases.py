@@ -84,8 +84,10 @@ def removing(parent: sdk.Object, call: sdk.SyncCall, release: Release, live: Seq
     status: Status = parent.status
     release = replace(release, uninstalled=True)
     record = sdk.Group(_RELEASE, [release_secret(parent, release)])
-    present = {str(group) for obj in live if (group := dig(obj, "metadata", "annotations", names.GROUP))}
-    earlier_hooks = {group for group in present if group != _RESOURCES and not group.startswith("pre-delete-")}
+    present = _groups_of(live)
+    # Jobs and Pods do not outlast the resources, since even a finished Pod keeps the claim that it mounted.
+    lasting = present - _groups_of(filter(runs, live)) - {_RESOURCES}
+    earlier_hooks = {group for group in lasting if not group.startswith("pre-delete-")}
 
     def holding(steps: list[sdk.Group], staying: set[str]) -> list[sdk.Group]:
         """A group that waits keeps its children as they are."""
@@ -126,6 +128,10 @@ def keeping(parent: sdk.Object, groups: list[sdk.Group], live: Sequence[Json]) -
         kept = without_those(kept, children, parent.namespace)
     unmarked = (obj for obj in kept if not (_has(obj, names.RETAIN) or "deletionTimestamp" in obj["metadata"]))
     return [*groups, *(_retained(as_asked(obj)) for obj in unmarked)]
+
+
+def _groups_of(live: Iterable[Json]) -> set[str]:
+    return {str(group) for obj in live if (group := dig(obj, "metadata", "annotations", names.GROUP))}
 
 
 def _has(obj: Json, annotation: str) -> bool:

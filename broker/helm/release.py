@@ -14,7 +14,7 @@ from hashlib import sha256
 import msgspec
 
 from broker.helm.annotations import events_of, goes_after_success, hooks_for, is_kept, runs
-from broker.helm.generated import Generated, apart_from, has_generated, keep_generated, without_checksums
+from broker.helm.generated import Generated, apart_from, has_generated, keep_generated, still_in, without_checksums
 from broker.helm.program import OUTPUT_BYTES, RenderError
 from broker.model import names
 from broker.plan.manifests import with_metadata
@@ -37,6 +37,8 @@ class Release(msgspec.Struct, kw_only=True):
     objects: list[Json] = []
     installed: list[Json] = []  # what earlier install hooks left behind, such as a Secret
     generated: dict[str, Generated] = {}
+    # Generated earlier, and still in the cluster when this was rendered. Unset if none, so that older checksums hold.
+    replaced: dict[str, Generated] | msgspec.UnsetType = msgspec.UNSET
     uninstalled: bool = False
     salt: str = msgspec.field(default_factory=secrets.token_hex)  # so that the checksum says nothing of the values
 
@@ -109,7 +111,7 @@ def fill(
     """Gives the release its objects, from two renders of the same values."""
     for obj in (*renders[0], *renders[1]):
         _name(obj, release.revision)
-    earlier = previous.generated if previous else {}
+    earlier = still_in(live, previous.replaced or {}) | previous.generated if previous else {}
     release.objects = copy.deepcopy(renders[0])
     release.generated = keep_generated(release.objects, renders[1], earlier, () if previous else live)
     if previous and _configuration(release, release.generated) != _configuration(previous, release.generated):
@@ -117,6 +119,8 @@ def fill(
         release.generated = keep_generated(release.objects, renders[1], without_checksums(earlier))
     if previous:
         release.generated |= apart_from(previous.kept_values, release.objects)
+        # This revision may never be applied, and the next one may go back to these.
+        release.replaced = still_in(live, without(earlier, *release.generated)) or msgspec.UNSET
     if release.before == "pre-upgrade":
         active = [
             *release.resources,

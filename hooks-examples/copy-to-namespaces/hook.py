@@ -16,6 +16,10 @@ async def sync(request: dict) -> dict:
         # Answering no children would delete every copy. With `error`, they stay.
         message = f"there is no Secret {origin['namespace']}/{origin['name']}"
         return {"error": {"reason": "NoSource", "message": message, "permanent": True}}
+    if "{namespace}/{name}".format_map(origin) in request["children"]["Secret.v1"]:
+        # Left out of the answer, it would be deleted.
+        message = "the source is one of this SecretCopy's own copies"
+        return {"error": {"reason": "SourceIsCopy", "message": message, "permanent": True}}
 
     copies = [
         {

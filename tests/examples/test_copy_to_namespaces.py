@@ -30,3 +30,7 @@ def test_copies_follow_the_source_and_the_namespaces_and_outlive_a_missing_sourc
 
     source.create(SECRET(NAME, type="kubernetes.io/basic-auth", stringData={"password": "typed"}))
     team_b.wait_for(SECRET, NAME, lambda copy: copy["type"] == "kubernetes.io/basic-auth")  # an immutable field
+
+    copier.edit(source={"namespace": "team-b", "name": NAME})
+    copier.wait_event(reason="SourceIsCopy")
+    assert team_b.find(SECRET, NAME)

@@ -6,13 +6,15 @@ import pytest
 
 from broker.helm.annotations import HOOK
 from broker.scaffold.chart_project import write_chart_project
-from broker.sdk.kinds import ConfigMap, Job, Namespace, Secret
+from broker.sdk.kinds import ConfigMap, Job, Namespace, PersistentVolumeClaim, Secret
 from tests.support.kinds import Kind, pod_spec
 from tests.support.live import ForkedCluster
+from tests.support.waiting import eventually
 
 KIND, KEEP = "Bundle", {"helm.sh/resource-policy": "keep"}
 GATES = [Kind(f"{group}.charts.test/v1", "Gate", "gates") for group in ("one", "two")]
-DEFAULTS = [ConfigMap.new("a", namespace="elsewhere"), Job.new("a"), *(gate("a") for gate in GATES)]
+DEFAULTS = [ConfigMap.new("a", namespace="elsewhere"), Job.new("a"), PersistentVolumeClaim.new("a")]
+DEFAULTS += [gate("a") for gate in GATES]
 CHART = {
     "Chart.yaml": "{apiVersion: v2, name: bundle, version: 1.0.0}",
     "values.yaml": json.dumps({"objects": DEFAULTS}),
@@ -129,3 +131,37 @@ def test_no_release_is_kept_for_a_job_that_cannot_be(cluster):
     install(cluster, Job.new("job", annotations=KEEP | {HOOK: "post-install"}, spec={"template": {"spec": pod}}))
     cluster.delete(KIND, "hello")
     assert (cluster.names(KIND), cluster.names(Job), cluster.names(Secret)) == ([], [], [])
+
+
+def hook_job(event, **pod):
+    template = {"spec": pod_spec() | {"restartPolicy": "Never"} | pod}
+    return Job.new("job", annotations={HOOK: event}, spec={"template": template})
+
+
+@pytest.mark.parametrize("slip", [[], [Secret.new("key", stringData={"key": "typo"})]], ids=["dropped", "given"])
+def test_a_password_outlasts_an_upgrade_that_was_never_applied(cluster, slip):
+    install(cluster, random_secret(None))
+    key = cluster.get(Secret, "key").text("key")
+    upgrade(cluster, *slip, hook_job("pre-upgrade"))
+    upgrade(cluster, random_secret(None))
+    assert cluster.get(Secret, "key").text("key") == key
+
+
+def test_a_password_that_was_replaced_does_not_come_back(cluster):
+    install(cluster, random_secret(None))
+    key = cluster.get(Secret, "key").text("key")
+    upgrade(cluster, Secret.new("key", stringData={"key": "given"}))
+    upgrade(cluster, random_secret(None))
+    assert cluster.get(Secret, "key").text("key") not in (key, "given")
+
+
+def test_a_release_goes_although_a_hook_job_mounted_its_claim(cluster):
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
+    install(
+        cluster, PersistentVolumeClaim.new("data", spec=spec), hook_job("post-install", nodeName="a", volumes=volumes)
+    )
+    cluster.make_ready(PersistentVolumeClaim, "data")
+    cluster.make_ready(Job, "job")
+    cluster.delete(KIND, "hello")
+    eventually(lambda: not (cluster.names(KIND) or cluster.names(PersistentVolumeClaim)), "the release to go")

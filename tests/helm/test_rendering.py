@@ -1,6 +1,8 @@
 """Helm's program, its messages, and the random values in what it renders."""
 
 import json
+import random
+import string
 import sys
 
 import pytest
@@ -107,3 +109,26 @@ def test_an_object_that_says_keep_only_in_the_cluster_is_asked_for_without_what_
     live = ConfigMap.new("a", annotations=marks, data={"ours": "1", "theirs": "2"})
     [kept] = keeping(ConfigMap.model_validate(ConfigMap.new("parent")), [], [live])
     assert (kept["data"], kept["metadata"]["annotations"]) == ({"ours": "1"}, {DELETION_POLICY: "Retain"})
+
+
+@pytest.mark.parametrize("users", [["bob", "alice"], ["bob", "carol"]])
+def test_a_password_in_a_list_stays_with_its_user(users):
+    def file(names, digit):
+        return [config(users="".join(f"{name}={name[0]}{digit * 10}\n" for name in names))]
+
+    earlier = keep_generated(file(["alice", "bob"], "1"), file(["alice", "bob"], "2"), {})
+    keep_generated(objects := file(users, "3"), file(users, "4"), earlier)
+    assert objects[0]["data"]["users"].splitlines()[0] == "bob=b" + "1" * 10
+    assert objects[0]["data"]["users"].count("a" + "1" * 10) == users.count("alice")
+
+
+def test_a_password_with_punctuation_outlasts_an_upgrade_that_leaves_its_file_alone():
+    chance = random.Random(1)
+
+    def render():
+        return [config(file=f"user=app\npassword={''.join(chance.choices(string.printable[:95], k=12))}\n")]
+
+    for _ in range(1000):
+        earlier = keep_generated(before := render(), render(), {})
+        keep_generated(after := render(), render(), earlier)
+        assert after == before
