@@ -111,7 +111,7 @@ def fill(
     """Gives the release its objects, from two renders of the same values."""
     for obj in (*renders[0], *renders[1]):
         _name(obj, release.revision)
-    earlier = still_in(live, previous.replaced or {}) | previous.generated if previous else {}
+    earlier = previous.generated | still_in(live, previous.replaced or {}) if previous else {}
     release.objects = copy.deepcopy(renders[0])
     release.generated = keep_generated(release.objects, renders[1], earlier, () if previous else live)
     if previous and _configuration(release, release.generated) != _configuration(previous, release.generated):
@@ -120,7 +120,8 @@ def fill(
     if previous:
         release.generated |= apart_from(previous.kept_values, release.objects)
         # This revision may never be applied, and the next one may go back to these.
-        release.replaced = still_in(live, without(earlier, *release.generated)) or msgspec.UNSET
+        changed = {slot: each for slot, each in earlier.items() if release.generated.get(slot) != each}
+        release.replaced = still_in(live, without_checksums(changed)) or msgspec.UNSET
     if release.before == "pre-upgrade":
         active = [
             *release.resources,

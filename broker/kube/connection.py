@@ -64,9 +64,7 @@ def status_error(body: bytes | msgspec.Raw, code: int = 0) -> ApiError:
     error = ApiError(status.message or f"the API server answered HTTP {code}", code, status.reason)
     error.by_admission = bool(_BY_ADMISSION.search(str(error)))
     if isinstance(causes := (status.details or {}).get("causes"), list):
-        error.fields, error.causes = (
-            tuple(str(each[key]) for each in causes if dig(each, key)) for key in ("field", "message")
-        )
+        error.causes = tuple((str(dig(each, "field") or ""), str(dig(each, "message") or "")) for each in causes)
     return error
 
 

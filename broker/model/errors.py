@@ -44,14 +44,17 @@ class ClusterError(BrokerError):
 class ApiError(ClusterError):
     """A request that failed. `code` is 0 when no reply came."""
 
-    fields: tuple[str, ...] = ()  # those that the server found invalid
-    causes: tuple[str, ...] = ()  # what it said about each
+    causes: tuple[tuple[str, str], ...] = ()  # each field that the server found invalid, and what it said about it
     by_admission = False  # a webhook or a policy refused it
 
     def __init__(self, message: str, code: int = 0, reason: str = "") -> None:
         super().__init__(message)
         self.code = code
         self.reason = reason
+
+    @property
+    def fields(self) -> list[str]:
+        return [field for field, _ in self.causes if field]
 
     @property
     def outcome_unknown(self) -> bool:

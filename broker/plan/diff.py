@@ -5,7 +5,7 @@ holds a field, or from a dry run, and each of those is compared on the same path
 """
 
 import re
-from collections.abc import Generator
+from collections.abc import Container, Generator
 from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
@@ -102,7 +102,8 @@ def size_of_pair(desired: bytes, live: Stored | None) -> int:
     return len(desired) + (len(live.body) if live and live.body else 0)
 
 
-def is_refused_as_immutable(writes: ChildWrites, error: ApiError) -> bool:
+def is_refused_as_immutable(writes: ChildWrites, error: ApiError, beside: Container[str] = ()) -> bool:
+    """For another field than those `beside`."""
     if not error.invalid:
         return False
     if writes.desired.resource.is_secret:  # the server's words are withheld, since they may quote a value
@@ -110,7 +111,7 @@ def is_refused_as_immutable(writes: ChildWrites, error: ApiError) -> bool:
         sealed = ("data", "immutable") if writes.current.get("immutable") else ()
         has_new_type = writes.current["type"] != (merged.get("type") or "Opaque")
         return has_new_type or not all(same(live.get(field), merged.get(field)) for field in sealed)
-    verdicts = [_QUOTED.sub("", cause) for cause in error.causes if not _NO_VERDICT.search(cause)]
+    verdicts = [_QUOTED.sub("", why) for field, why in error.causes if not (field in beside or _NO_VERDICT.search(why))]
     is_temporary = not writes.desired.resource.ref.built_in and any(map(_FOR_A_TIME.search, verdicts))
     return any(map(_IMMUTABLE.search, verdicts)) and not is_temporary
 

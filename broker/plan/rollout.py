@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from broker.model.stored import Stored
+from broker.model.stored import Stored, same_beside_status
 from broker.plan.children import Child, ChildState
 from broker.plan.desired import DesiredChild
 from broker.plan.readiness import failed_check, lagging
@@ -76,8 +76,10 @@ def roll(children: list[Child], waiting: Mapping[Child, Collection[str]], revisi
 def has_failed_since(seen: Stored, current: Stored | None, desired: DesiredChild) -> bool:
     if current is None or current.version <= seen.version:
         return current is None
-    if (current.uid, current.generation) != (seen.uid, seen.generation) or current.deleting or current.body is None:
+    if current.uid != seen.uid or current.deleting or current.body is None:
         return True
+    if current.generation != seen.generation and not same_beside_status(current, seen):
+        return True  # others' labels and annotations do not count, since they may change during every call
     before, now = (failed_check(stored.decoded(), desired.rule.status_checks) for stored in (seen, current))
     return bool(now and not before)
 

@@ -1,7 +1,7 @@
 """The third stage: each desired child and patch beside the live object, with dry runs where they are needed."""
 
 import asyncio
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from itertools import starmap
 from typing import NamedTuple
 
@@ -286,17 +286,16 @@ class Comparison:
             return "Recreate", await self._run(diff_child(writes, baseline, recreating=True)), writes
         return method, found, writes
 
-    async def _changes_immutable(self, writes: ChildWrites) -> bool:
+    async def _changes_immutable(self, writes: ChildWrites, beside: Container[str] = ()) -> bool:
         refusal = await self._refusal(writes.trial_update())
-        return refusal is not None and is_refused_as_immutable(writes, refusal)
+        return refusal is not None and is_refused_as_immutable(writes, refusal, beside)
 
     async def _admission_is_the_cause(self, writes: ChildWrites) -> bool:
         """Whether an update that changes nothing is refused for the same fields, which admission then sets."""
         unchanged = await self._refusal(writes.trial_without_change())
         if not (unchanged and unchanged.invalid):
             return False
-        refusal = await self._refusal(writes.trial_update())
-        return refusal is None or set(refusal.fields) <= set(unchanged.fields)
+        return not (unchanged.fields and await self._changes_immutable(writes, beside=unchanged.fields))
 
     async def _refusal(self, action: Action) -> ApiError | None:
         try:

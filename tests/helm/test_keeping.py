@@ -165,3 +165,14 @@ def test_a_release_goes_although_a_hook_job_mounted_its_claim(cluster):
     cluster.make_ready(Job, "job")
     cluster.delete(KIND, "hello")
     eventually(lambda: not (cluster.names(KIND) or cluster.names(PersistentVolumeClaim)), "the release to go")
+
+
+def test_a_password_in_a_file_outlasts_an_upgrade_that_dropped_its_line_and_was_never_applied(cluster):
+    def file(*users):
+        return Secret.new("key", stringData={"key": "".join(user + "={{ randAlphaNum 20 }}\n" for user in users)})
+
+    install(cluster, file("alice", "bob"))
+    before = cluster.get(Secret, "key").text("key")
+    upgrade(cluster, file("alice"), hook_job("pre-upgrade"))
+    upgrade(cluster, file("alice", "bob"))
+    assert cluster.get(Secret, "key").text("key") == before
