@@ -80,8 +80,7 @@ async def converted(converters: Converters, stored_version: str, request: Json) 
 
 def _in_place_of(source: Object, result: Object) -> Json:
     """The metadata that the function did not set, and the part of the status that the broker keeps, carry over."""
-    metadata = (result if "metadata" in result.model_fields_set else source).metadata
-    given = metadata.model_fields_set
+    metadata, given = result.metadata, result.metadata.model_fields_set
     maps = {
         field: getattr(metadata, field) or ({} if field in given else getattr(source.metadata, field))
         for field in ("labels", "annotations")

@@ -1,12 +1,15 @@
 """The base of specs and statuses, and the annotations that shape their CRD."""
 
+from collections import defaultdict
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, GetJsonSchemaHandler
 from pydantic.alias_generators import to_camel
 
-from broker.util.jsontext import Json
+from broker.plan.merge import merge_key
+from broker.util.jsontext import Json, canonical
 
 COLUMN_KEYWORD = "x-hookbroker-column"
 
@@ -56,8 +59,12 @@ def dump(value: Any) -> Any:
 
 def with_changes(raw: Any, before: Any, after: Any) -> Any:
     """`raw` with what differs between two dumps of its model, so that fields which the model lacks stay."""
-    if isinstance(raw, list) and isinstance(before, list) and isinstance(after, list) and len(raw) == len(after):
-        return list(map(with_changes, raw, before, after)) if len(before) == len(after) else after
+    if isinstance(raw, list) and isinstance(before, list) and isinstance(after, list) and len(raw) == len(before):
+        origins = _origins(before, after)
+        return [
+            with_changes(raw[origins[index]], before[origins[index]], item) if index in origins else item
+            for index, item in enumerate(after)
+        ]
     if not (isinstance(before, dict) and isinstance(after, dict)):
         return raw if before == after else after
     result = dict(raw) if isinstance(raw, dict) else {}
@@ -67,3 +74,22 @@ def with_changes(raw: Any, before: Any, after: Any) -> Any:
         if key not in before or before[key] != value:
             result[key] = with_changes(result.get(key), before.get(key), value)
     return result
+
+
+def _origins(before: list[Any], after: list[Any]) -> dict[int, int]:
+    """Where each item was before the list was edited, going by its content, its key or else its position."""
+    key, origins = merge_key(before, after), dict[int, int]()
+    identities: list[Callable[[int, Any], Hashable]] = [
+        lambda index, item: (index, canonical(item)),
+        lambda index, item: canonical(item),
+        lambda index, item: canonical(item[key]) if key else index,
+        lambda index, item: index,
+    ]
+    for identity in identities:
+        free = defaultdict[Hashable, list[int]](list)
+        for index in sorted(set(range(len(before))).difference(origins.values()), reverse=True):
+            free[identity(index, before[index])].append(index)
+        for index, item in enumerate(after):
+            if index not in origins and (alike := free[identity(index, item)]):
+                origins[index] = alike.pop()
+    return origins

@@ -37,7 +37,9 @@ app = MapController(SnapshotSchedule, inputs=[PersistentVolumeClaim], outputs=[R
 
 @app.map
 def map_claim(schedule: SnapshotSchedule, claim: PersistentVolumeClaim, call: MapCall) -> Children:
-    snapshots = sorted(call.children.all(VolumeSnapshot), key=lambda each: each.age)
+    snapshots = sorted(
+        (each for each in call.children.all(VolumeSnapshot) if not each.deleting), key=lambda each: each.age
+    )
     newest = snapshots[0] if snapshots else None
     # The newest stays however old it is, so that a claim never loses its last snapshot before the next one exists.
     outputs = unexpired(schedule, snapshots[1:], call) + ([newest.keep()] if newest else [])

@@ -1,4 +1,7 @@
+import pytest
+
 from broker.sdk import CompositeController, CustomResource, Model, PermanentError
+from broker.sdk.models import with_changes
 from broker.sdk.objects import Metadata
 from tests.sdk.shops import Shop, Spec, answer, post, shop
 
@@ -78,3 +81,34 @@ def test_a_conversion_that_sets_only_annotations_keeps_the_labels_that_select_th
     old["apiVersion"] = "sdk.test/v1beta1"
     metadata = answer(app, "/convert", object=old, desiredAPIVersion="sdk.test/v1")["object"]["metadata"]
     assert (metadata["labels"], metadata.get("annotations")) == ({"a": "b"}, None)
+
+
+def test_a_conversion_keeps_an_annotation_that_it_assigns_to_its_result():
+    app = CompositeController(Shop)
+
+    @app.convert(ShopV1beta1, Shop)
+    def convert(old):
+        new = Shop(spec=Spec(), status={})
+        new.metadata.annotations["size"] = "4"
+        return new
+
+    old = shop(spec={"size": 4}) | {"apiVersion": "sdk.test/v1beta1"}
+    converted = answer(app, "/convert", object=old, desiredAPIVersion="sdk.test/v1")["object"]
+    assert converted["metadata"]["annotations"] == {"size": "4"}
+    assert Shop(spec=Spec(), status={}).metadata.annotations == {}
+
+
+@pytest.mark.parametrize("key", ["name", "no merge key"])
+@pytest.mark.parametrize(
+    ("edited", "origins"),
+    [("a1 b1 c1", "ab-"), ("c1 a1 b1", "-ab"), ("b1 a1", "ba"), ("b1", "b"), ("a2 b1 c1", "ab-"), ("a1 c1", "ab")],
+)
+def test_an_item_of_an_edited_list_keeps_the_fields_that_its_model_lacks(key, edited, origins):
+    def items(text):
+        return [{key: word[0], "image": word[1]} for word in text.split()]
+
+    before = items("a1 b1")
+    raw = [item | {"env": item[key]} for item in before]
+    result = with_changes(raw, before, items(edited))
+    assert "".join(item.pop("env", "-") for item in result) == origins
+    assert result == items(edited)
