@@ -30,3 +30,22 @@ def test_matching_claims_get_snapshots_that_outlive_them_until_they_expire(examp
     eventually(
         lambda: not snapshots_of("orders") and len(snapshots_of("invoices")) == 1, "all but the newest to expire"
     )
+
+
+def test_a_snapshot_that_is_being_deleted_does_not_count_as_the_newest(example, kube):
+    def snapshots_of(claim):
+        found = (each["metadata"] for each in kube.list(SNAPSHOT) if each["metadata"]["name"].startswith(claim))
+        return sorted(found, key=lambda each: each["creationTimestamp"])
+
+    example("snapshot-schedule")
+    schedule = Handle(kube, kube.get(SCHEDULE, "backup"))
+    schedule.edit(everySeconds=2)
+    eventually(lambda: snapshots_of("orders")[1:] and snapshots_of("invoices")[1:], "second snapshots")
+    schedule.edit(everySeconds=3600)
+    newest = snapshots_of("orders")[-1]["name"]
+    kube.patch(SNAPSHOT, newest, {"metadata": {"finalizers": ["lab.test/csi"]}})
+    kube.delete(SNAPSHOT, newest)
+    schedule.edit(keepSeconds=1)
+    eventually(lambda: len(snapshots_of("invoices")) == 1, "all but the newest to expire")
+    assert [each for each in snapshots_of("orders") if "deletionTimestamp" not in each]
+    kube.patch(SNAPSHOT, newest, {"metadata": {"finalizers": None}})
