@@ -34,7 +34,7 @@ class DeleteBrake:
         if isinstance(stored, dict) and (self._resync is None or stored.get("resync", "") == resync):
             self.tripped, self._resync = True, stored.get("resync", "")
             self._stored_pending = stored.get("pending") or 0
-        if self.tripped and resync != self._resync:
+        if self.tripped and resync not in ("", self._resync):  # `kubectl replace` removes it, and releases nothing
             self._release()
         if not (serving or stored):  # another replica has carried the release out
             self._end_release()

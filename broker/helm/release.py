@@ -121,7 +121,8 @@ def fill(
         release.generated |= apart_from(previous.kept_values, release.objects)
         # This revision may never be applied, and the next one may go back to these.
         changed = {slot: each for slot, each in earlier.items() if release.generated.get(slot) != each}
-        release.replaced = still_in(live, without_checksums(changed)) or msgspec.UNSET
+        dropped = without(earlier, *release.generated)
+        release.replaced = still_in(live, without_checksums(changed) | dropped) or msgspec.UNSET
     if release.before == "pre-upgrade":
         active = [
             *release.resources,

@@ -9,7 +9,7 @@ from broker.definition.admission import admission_fields
 from broker.definition.redirect import redirected
 from broker.definition.resources import declared_parents
 from broker.model import names
-from broker.sandbox.cluster import Cluster, Object, title
+from broker.sandbox.cluster import FIELD_MANAGER, Cluster, Object, title
 from broker.sandbox.errors import SandboxError
 from broker.sandbox.local_hooks import LocalHooks
 from broker.sandbox.process import reserved_port
@@ -55,7 +55,7 @@ class Installer:
         manifests = [obj for obj in self.project.manifests if reviewed or not self._may_be_reviewed(obj)]
         wanted = [self._localised(obj) if _is_controller(obj) else obj for obj in manifests]
         self.refuse_takeover(self.controllers)
-        self.cluster.apply(obj for obj in wanted if obj not in self._applied)
+        self.cluster.apply([obj for obj in wanted if not (obj in self._applied or self._stands_in(obj))])
         self._applied = wanted
 
     def reload(self) -> None:
@@ -85,7 +85,7 @@ class Installer:
             if (live := self.cluster.read(obj)) and DEV_LABEL not in live["metadata"].get("labels", {}):
                 raise SandboxError(
                     f"{title(obj)} is already in the cluster, and not from `broker dev`. "
-                    f"Use another name, or label it {DEV_LABEL}=yes to hand it over."
+                    f"Label it {DEV_LABEL}=yes to hand it over, or use another name and other parents."
                 )
 
     def not_ready(self) -> list[str]:
@@ -98,6 +98,15 @@ class Installer:
             if ready.get("status") != "True":
                 lines.append(f"{title(controller)} is not ready: {ready.get('message', 'it has no status yet')}")
         return lines
+
+    def _stands_in(self, obj: Object) -> bool:
+        """Whether it would replace another project's CRD, whose objects would lose the fields that it lacks."""
+        if obj["kind"] != "CustomResourceDefinition" or not (live := self.cluster.read(obj)):
+            return False
+        owners = (each for each in self.controllers if each["kind"] != "DecoratorController")
+        is_own = any(ref.group == live["spec"]["group"] for each in owners for ref in declared_parents(each))
+        managers = (entry.get("manager") for entry in live["metadata"].get("managedFields", ()))
+        return not (is_own or FIELD_MANAGER in managers)
 
     def _may_be_reviewed(self, obj: Object) -> bool:
         groups = {ref.group for each in self.controllers if admission_fields(each) for ref in declared_parents(each)}

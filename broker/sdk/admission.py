@@ -82,7 +82,7 @@ def _in_place_of(source: Object, result: Object) -> Json:
     """The metadata that the function did not set, and the part of the status that the broker keeps, carry over."""
     metadata, given = result.metadata, result.metadata.model_fields_set
     maps = {
-        field: getattr(metadata, field) or ({} if field in given else getattr(source.metadata, field))
+        field: ({} if field in given else getattr(source.metadata, field)) | getattr(metadata, field)
         for field in ("labels", "annotations")
     }
     obj = {**source.raw, "apiVersion": result.api_version, "spec": as_json(result.spec)}

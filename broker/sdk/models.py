@@ -8,8 +8,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, GetJsonSchemaHandler
 from pydantic.alias_generators import to_camel
 
-from broker.plan.merge import merge_key
-from broker.util.jsontext import Json, canonical
+from broker.util.jsontext import Json, canonical, dig
 
 COLUMN_KEYWORD = "x-hookbroker-column"
 
@@ -77,14 +76,15 @@ def with_changes(raw: Any, before: Any, after: Any) -> Any:
 
 
 def _origins(before: list[Any], after: list[Any]) -> dict[int, int]:
-    """Where each item was before the list was edited, going by its content, its key or else its position."""
-    key, origins = merge_key(before, after), dict[int, int]()
-    identities: list[Callable[[int, Any], Hashable]] = [
-        lambda index, item: (index, canonical(item)),
-        lambda index, item: canonical(item),
-        lambda index, item: canonical(item[key]) if key else index,
-        lambda index, item: index,
-    ]
+    """Where each item was before the list was edited, going by its name, its content or else its position."""
+    identities: list[Callable[[int, Any], Hashable]] = []
+    if all(len({canonical(dig(item, "name")) for item in side} - {b"null"}) == len(side) for side in (before, after)):
+        identities.append(lambda index, item: canonical(item["name"]))
+    # In a list that was only edited, one item may have been given what another had.
+    elif len(before) != len(after) or sorted(map(canonical, before)) == sorted(map(canonical, after)):
+        identities += [lambda index, item: (index, canonical(item)), lambda index, item: canonical(item)]
+    identities.append(lambda index, item: index)
+    origins: dict[int, int] = {}
     for identity in identities:
         free = defaultdict[Hashable, list[int]](list)
         for index in sorted(set(range(len(before))).difference(origins.values()), reverse=True):

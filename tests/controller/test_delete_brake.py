@@ -40,6 +40,18 @@ def test_a_release_lets_through_what_was_pending_and_then_the_limit_holds_again(
 
 
 @pytest.mark.parametrize("restarts", [False, True])
+def test_removing_the_resync_annotation_releases_nothing(restarts):
+    brake = started(controller("1"))
+    assert not deletes(brake, "abcd")
+    replaced = {"metadata": {}, "status": brake.as_status()}
+    brake = started(replaced) if restarts else brake
+    brake.observe(replaced)
+    assert not deletes(brake, "abcd")
+    brake.observe(controller("2", brake.as_status()))
+    assert deletes(brake, "abcd")
+
+
+@pytest.mark.parametrize("restarts", [False, True])
 def test_a_release_covers_only_the_parents_that_still_have_something_pending(restarts):
     brake = started(controller("1"))
     assert not deletes(brake, "abcd", "mended")

@@ -5,7 +5,7 @@ from broker.sandbox.errors import SandboxError
 from broker.sandbox.installer import Installer
 from broker.sandbox.local_hooks import LocalHooks
 from broker.sandbox.project import Project
-from tests.support.kinds import COMPOSITE, CONFIG_MAP, PARENT, SECRET, Kind, version
+from tests.support.kinds import COMPOSITE, CONFIG_MAP, CRD, PARENT, SECRET, Kind, version
 
 
 @pytest.fixture
@@ -21,6 +21,16 @@ def test_a_controller_that_someone_else_deployed_is_not_taken_over(lab, kube, cl
         Installer(project, cluster, LocalHooks()).apply()
     assert version(kube.get(COMPOSITE, lab.name)) == version(deployed)
     assert not kube.find(CONFIG_MAP, "sample")
+
+
+@pytest.mark.parametrize("is_from_dev", [False, True])
+def test_a_stand_in_replaces_only_a_crd_that_came_from_dev(lab, kube, cluster, tmp_path, is_from_dev):
+    kind = Kind(f"{lab.name}.vendor.test/v1", "Monitor", "monitors")
+    real, stand_in = (kind.crd(schema={"type": "object", "properties": {name: {"type": "string"}}}) for name in "ab")
+    cluster.apply([real]) if is_from_dev else kube.install(real)
+    lab.delete_afterwards(CRD, real["metadata"]["name"])
+    Installer(Project(tmp_path, [stand_in], {}, {}), cluster, LocalHooks()).apply()
+    assert (kube.get(CRD, real["metadata"]["name"])["metadata"]["generation"] > 1) == is_from_dev
 
 
 def test_pasted_kubectl_output_can_be_applied(kube, cluster):

@@ -92,9 +92,9 @@ def test_a_conversion_keeps_an_annotation_that_it_assigns_to_its_result():
         new.metadata.annotations["size"] = "4"
         return new
 
-    old = shop(spec={"size": 4}) | {"apiVersion": "sdk.test/v1beta1"}
+    old = shop(spec={"size": 4}, metadata={"annotations": {"a": "b"}}) | {"apiVersion": "sdk.test/v1beta1"}
     converted = answer(app, "/convert", object=old, desiredAPIVersion="sdk.test/v1")["object"]
-    assert converted["metadata"]["annotations"] == {"size": "4"}
+    assert converted["metadata"]["annotations"] == {"a": "b", "size": "4"}
     assert Shop(spec=Spec(), status={}).metadata.annotations == {}
 
 
@@ -112,3 +112,9 @@ def test_an_item_of_an_edited_list_keeps_the_fields_that_its_model_lacks(key, ed
     result = with_changes(raw, before, items(edited))
     assert "".join(item.pop("env", "-") for item in result) == origins
     assert result == items(edited)
+
+
+def test_items_that_are_edited_in_place_stay_themselves_although_one_gets_what_another_had():
+    before, after = [{"port": 1}, {"port": 2}], [{"port": 2}, {"port": 3}]
+    raw = [item | {"volume": volume} for item, volume in zip(before, "ab", strict=True)]
+    assert with_changes(raw, before, after) == [{"port": 2, "volume": "a"}, {"port": 3, "volume": "b"}]
