@@ -38,7 +38,7 @@ class DeleteBrake:
             self._release()
         if not (serving or stored):  # another replica has carried the release out
             self._end_release()
-        self._resync = resync
+        self._resync = self._resync if self.tripped and not resync else resync
 
     def set_limit(self, limit: Quota | None) -> None:
         self._limit = limit

@@ -14,6 +14,7 @@ from broker.sandbox.errors import SandboxError
 from broker.sandbox.local_hooks import LocalHooks
 from broker.sandbox.process import reserved_port
 from broker.sandbox.project import Project
+from broker.util.jsontext import dig
 
 DEV_LABEL = "hookbroker.io/dev"
 CREDENTIALS_NAMESPACE = "hookbroker-dev"
@@ -105,8 +106,9 @@ class Installer:
             return False
         owners = (each for each in self.controllers if each["kind"] != "DecoratorController")
         is_own = any(ref.group == live["spec"]["group"] for each in owners for ref in declared_parents(each))
-        managers = (entry.get("manager") for entry in live["metadata"].get("managedFields", ()))
-        return not (is_own or FIELD_MANAGER in managers)
+        entries = live["metadata"].get("managedFields", ())
+        managers = {entry.get("manager") for entry in entries if dig(entry, "fieldsV1", "f:spec", "f:versions") == {}}
+        return not (is_own or managers == {FIELD_MANAGER})
 
     def _may_be_reviewed(self, obj: Object) -> bool:
         groups = {ref.group for each in self.controllers if admission_fields(each) for ref in declared_parents(each)}

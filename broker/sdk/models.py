@@ -80,8 +80,7 @@ def _origins(before: list[Any], after: list[Any]) -> dict[int, int]:
     identities: list[Callable[[int, Any], Hashable]] = []
     if all(len({canonical(dig(item, "name")) for item in side} - {b"null"}) == len(side) for side in (before, after)):
         identities.append(lambda index, item: canonical(item["name"]))
-    # In a list that was only edited, one item may have been given what another had.
-    elif len(before) != len(after) or sorted(map(canonical, before)) == sorted(map(canonical, after)):
+    else:
         identities += [lambda index, item: (index, canonical(item)), lambda index, item: canonical(item)]
     identities.append(lambda index, item: index)
     origins: dict[int, int] = {}

@@ -46,6 +46,7 @@ def test_removing_the_resync_annotation_releases_nothing(restarts):
     replaced = {"metadata": {}, "status": brake.as_status()}
     brake = started(replaced) if restarts else brake
     brake.observe(replaced)
+    brake.observe(controller("1", brake.as_status()))
     assert not deletes(brake, "abcd")
     brake.observe(controller("2", brake.as_status()))
     assert deletes(brake, "abcd")

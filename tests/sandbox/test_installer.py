@@ -27,10 +27,14 @@ def test_a_controller_that_someone_else_deployed_is_not_taken_over(lab, kube, cl
 def test_a_stand_in_replaces_only_a_crd_that_came_from_dev(lab, kube, cluster, tmp_path, is_from_dev):
     kind = Kind(f"{lab.name}.vendor.test/v1", "Monitor", "monitors")
     real, stand_in = (kind.crd(schema={"type": "object", "properties": {name: {"type": "string"}}}) for name in "ab")
-    cluster.apply([real]) if is_from_dev else kube.install(real)
+    cluster.apply([stand_in])
+    if is_from_dev:
+        cluster.apply([real])
+    else:
+        kube.patch(CRD, real["metadata"]["name"], {"spec": real["spec"]})
     lab.delete_afterwards(CRD, real["metadata"]["name"])
     Installer(Project(tmp_path, [stand_in], {}, {}), cluster, LocalHooks()).apply()
-    assert (kube.get(CRD, real["metadata"]["name"])["metadata"]["generation"] > 1) == is_from_dev
+    assert (kube.get(CRD, real["metadata"]["name"])["metadata"]["generation"] > 2) == is_from_dev
 
 
 def test_pasted_kubectl_output_can_be_applied(kube, cluster):

@@ -101,7 +101,15 @@ def test_a_conversion_keeps_an_annotation_that_it_assigns_to_its_result():
 @pytest.mark.parametrize("key", ["name", "no merge key"])
 @pytest.mark.parametrize(
     ("edited", "origins"),
-    [("a1 b1 c1", "ab-"), ("c1 a1 b1", "-ab"), ("b1 a1", "ba"), ("b1", "b"), ("a2 b1 c1", "ab-"), ("a1 c1", "ab")],
+    [
+        ("a1 b1 c1", "ab-"),
+        ("c1 a1 b1", "-ab"),
+        ("b1 a1", "ba"),
+        ("b1", "b"),
+        ("a2 b1 c1", "ab-"),
+        ("a1 c1", "ab"),
+        ("b1 c1", "b-"),
+    ],
 )
 def test_an_item_of_an_edited_list_keeps_the_fields_that_its_model_lacks(key, edited, origins):
     def items(text):
@@ -114,7 +122,7 @@ def test_an_item_of_an_edited_list_keeps_the_fields_that_its_model_lacks(key, ed
     assert result == items(edited)
 
 
-def test_items_that_are_edited_in_place_stay_themselves_although_one_gets_what_another_had():
-    before, after = [{"port": 1}, {"port": 2}], [{"port": 2}, {"port": 3}]
-    raw = [item | {"volume": volume} for item, volume in zip(before, "ab", strict=True)]
-    assert with_changes(raw, before, after) == [{"port": 2, "volume": "a"}, {"port": 3, "volume": "b"}]
+def test_a_named_item_stays_itself_although_it_gets_the_port_that_another_had():
+    before, after = ([{"name": "a", "port": port}, {"name": "b", "port": port + 1}] for port in (1, 2))
+    raw = [item | {"volume": item["name"]} for item in before]
+    assert with_changes(raw, before, after) == [item | {"volume": item["name"]} for item in after]
