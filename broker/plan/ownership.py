@@ -111,7 +111,7 @@ class Ownership(msgspec.Struct, frozen=True):
 
     def owns(self, resource: Resource, stored: Stored) -> bool:
         if stored.owner == self.parent.uid and self.reaches(resource, stored.namespace):
-            return self.is_of_our_kind(stored)
+            return self.is_of_our_kind(stored) and not self._is_tracked_by_another(resource, stored)
         # Anybody who can edit an object can mark it, so marks count only where we could have put them.
         in_scope = self.parent.namespace in ("", stored.namespace) or resource.ref.group_resource in self.outside
         return in_scope and self.tracks(stored) and self._names_us(resource, stored)
@@ -245,6 +245,14 @@ class Ownership(msgspec.Struct, frozen=True):
 
     def may_adopt(self, stored: Stored) -> bool:
         return not stored.owner and not stored.deleting and stored.uid not in (self.parent.uid, self.parent.owner)
+
+    def _is_tracked_by_another(self, resource: Resource, owned: Stored) -> bool:
+        """Another parent's child may name this parent as its owner. To release it would strip that one's marks."""
+        if owned.labels.get(names.PARENT_UID, self.parent.uid) == self.parent.uid:
+            return False
+        return (
+            names.TRACKED_BY in owned.annotations and self.has_strayed(owned) and not has_copied_marks(resource, owned)
+        )
 
     def _names_us(self, resource: Resource, stored: Stored) -> bool:
         return stored.annotations.get(names.TRACKED_BY) == self._tracked_by(resource, stored.namespace, stored.name)

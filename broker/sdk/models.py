@@ -1,6 +1,6 @@
 """The base of specs and statuses, and the annotations that shape their CRD."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
@@ -77,13 +77,13 @@ def with_changes(raw: Any, before: Any, after: Any) -> Any:
 
 def _origins(before: list[Any], after: list[Any]) -> dict[int, int]:
     """Where each item was before the list was edited, going by its name, its content or else its position."""
-    identities: list[Callable[[int, Any], Hashable]] = []
-    if all(len({canonical(dig(item, "name")) for item in side} - {b"null"}) == len(side) for side in (before, after)):
-        identities.append(lambda index, item: canonical(item["name"]))
-    else:
-        identities += [lambda index, item: (index, canonical(item)), lambda index, item: canonical(item)]
-    identities.append(lambda index, item: index)
-    origins: dict[int, int] = {}
+    places = _uniquely_named(before)
+    origins = {index: places[name] for name, index in _uniquely_named(after).items() if name in places}
+    identities: list[Callable[[int, Any], Hashable]] = [
+        lambda index, item: (index, canonical(item)),
+        lambda index, item: canonical(item),
+        lambda index, item: index,
+    ]
     for identity in identities:
         free = defaultdict[Hashable, list[int]](list)
         for index in sorted(set(range(len(before))).difference(origins.values()), reverse=True):
@@ -92,3 +92,9 @@ def _origins(before: list[Any], after: list[Any]) -> dict[int, int]:
             if index not in origins and (alike := free[identity(index, item)]):
                 origins[index] = alike.pop()
     return origins
+
+
+def _uniquely_named(items: list[Any]) -> dict[str, int]:
+    names = {index: name for index, item in enumerate(items) if isinstance(name := dig(item, "name"), str)}
+    counts = Counter(names.values())
+    return {name: index for index, name in names.items() if counts[name] == 1}

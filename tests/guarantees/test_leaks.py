@@ -22,8 +22,9 @@ from tests.guarantees.helpers import (
 from tests.kinds.test_map import OUTPUT, mapper
 from tests.support.groups import declared, group, module_from_spec, wait_states
 from tests.support.hook import HANG_UP
-from tests.support.kinds import CONFIG_MAP, NO_SUBRESOURCE, PARENT, REVISION, SECRET, WIDGET
+from tests.support.kinds import CONFIG_MAP, NO_SUBRESOURCE, PARENT, REVISION, SECRET, WIDGET, owner_reference
 from tests.support.lab import SELECTED_BY
+from tests.support.quiet import wait_seen
 from tests.support.rollouts import rolling
 from tests.support.waiting import eventually
 
@@ -283,3 +284,16 @@ def test_a_ledger_that_an_input_of_a_map_puts_back_has_a_kind_that_is_no_longer_
 
     parent.wait_gone()
     assert away.names(OUTPUT) == set()
+
+
+def test_a_tracked_child_keeps_its_marks_although_it_names_another_parent_as_its_controller(lab, kube, away):
+    other = lab.composite().parent("other", metadata={"namespace": away.namespace})
+    child = CONFIG_MAP("far", namespace=away.namespace, ownerReferences=[owner_reference(other.get(), controller=True)])
+    parent = lab.composite(children=ANYWHERE).parent(children=[child])
+    created = away.wait_for(CONFIG_MAP, "far")
+    wait_seen(lab, created)
+    other.sync_again()
+    assert away.get(CONFIG_MAP, "far") == created
+    parent.delete()
+    parent.wait_gone()
+    assert not away.find(CONFIG_MAP, "far")

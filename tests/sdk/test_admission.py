@@ -126,3 +126,10 @@ def test_a_named_item_stays_itself_although_it_gets_the_port_that_another_had():
     before, after = ([{"name": "a", "port": port}, {"name": "b", "port": port + 1}] for port in (1, 2))
     raw = [item | {"volume": item["name"]} for item in before]
     assert with_changes(raw, before, after) == [item | {"volume": item["name"]} for item in after]
+
+
+def test_a_uniquely_named_item_is_recognised_beside_namesakes():
+    before = [{"name": "data", "path": "a"}, {"name": "twin", "path": "b"}, {"name": "twin", "path": "c"}]
+    raw = [item | {"subPath": item["path"]} for item in before]
+    result = with_changes(raw, before, [{"name": "new"}, {"name": "data", "path": "z"}, *before[1:]])
+    assert [item.get("subPath") for item in result] == [None, "a", "b", "c"]
