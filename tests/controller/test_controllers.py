@@ -244,8 +244,11 @@ def test_without_the_crds_of_our_own_kinds_the_broker_runs_without_them(lab, kub
     proxy = lab.proxy()
     groups = kube.request("GET", "/apis")
     groups["groups"] = [group for group in groups["groups"] if group["name"] != "hookbroker.io"]
+    crd = "remoteclusters.hookbroker.io"
+    not_found = {"kind": "Status", "code": 404, "reason": "NotFound", "details": {"name": crd}}
     with (
-        proxy.refusing(lambda exchange: "hookbroker.io" in exchange.path or "mapcontrollers" in exchange.path, 404),
+        proxy.refusing(lambda exchange: "/hookbroker.io" in exchange.path or "mapcontrollers" in exchange.path, 404),
+        proxy.refusing(lambda exchange: exchange.path.endswith(crd), 404, text=json.dumps(not_found)),
         proxy.refusing(lambda exchange: exchange.path == "/apis", 200, text=json.dumps(groups)),
     ):
         lab.own_broker(proxy=proxy)
