@@ -247,12 +247,10 @@ class Ownership(msgspec.Struct, frozen=True):
         return not stored.owner and not stored.deleting and stored.uid not in (self.parent.uid, self.parent.owner)
 
     def _is_tracked_by_another(self, resource: Resource, owned: Stored) -> bool:
-        """Another parent's child may name this parent as its owner. To release it would strip that one's marks."""
-        if owned.labels.get(names.PARENT_UID, self.parent.uid) == self.parent.uid:
+        """Another parent's child, tracked or released, may name this parent as its owner."""
+        if names.TRACKED_BY not in owned.annotations or self.tracks(owned) or not tracking_controller(owned):
             return False
-        return (
-            names.TRACKED_BY in owned.annotations and self.has_strayed(owned) and not has_copied_marks(resource, owned)
-        )
+        return not (has_copied_marks(resource, owned) or self._names_us(resource, owned))
 
     def _names_us(self, resource: Resource, stored: Stored) -> bool:
         return stored.annotations.get(names.TRACKED_BY) == self._tracked_by(resource, stored.namespace, stored.name)

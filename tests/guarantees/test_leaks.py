@@ -286,10 +286,13 @@ def test_a_ledger_that_an_input_of_a_map_puts_back_has_a_kind_that_is_no_longer_
     assert away.names(OUTPUT) == set()
 
 
-def test_a_tracked_child_keeps_its_marks_although_it_names_another_parent_as_its_controller(lab, kube, away):
-    other = lab.composite().parent("other", metadata={"namespace": away.namespace})
+@pytest.mark.parametrize("kind", ["composite", "decorator"])
+def test_a_tracked_child_keeps_its_marks_although_it_names_another_parent_as_its_controller(lab, kube, away, kind):
+    word = "children" if kind == "composite" else "attachments"
+    controller = getattr(lab, kind)(lambda call: {word: call.spec.get("wanted")}, **{word: ANYWHERE})
+    other = controller.parent("other", metadata={"namespace": away.namespace})
     child = CONFIG_MAP("far", namespace=away.namespace, ownerReferences=[owner_reference(other.get(), controller=True)])
-    parent = lab.composite(children=ANYWHERE).parent(children=[child])
+    parent = controller.parent(wanted=[child])
     created = away.wait_for(CONFIG_MAP, "far")
     wait_seen(lab, created)
     other.sync_again()
