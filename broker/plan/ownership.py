@@ -248,9 +248,10 @@ class Ownership(msgspec.Struct, frozen=True):
 
     def _is_tracked_by_another(self, resource: Resource, owned: Stored) -> bool:
         """Another parent's child, tracked or released, may name this parent as its owner."""
-        if names.TRACKED_BY not in owned.annotations or self.tracks(owned) or not tracking_controller(owned):
+        if names.TRACKED_BY not in owned.annotations or self.tracks(owned) or has_copied_marks(resource, owned):
             return False
-        return not (has_copied_marks(resource, owned) or self._names_us(resource, owned))
+        parent = _read_tracked_by(owned).parent
+        return parent not in (None, _Place(**_locate(self.resource, self.parent.namespace, self.parent.name)))
 
     def _names_us(self, resource: Resource, stored: Stored) -> bool:
         return stored.annotations.get(names.TRACKED_BY) == self._tracked_by(resource, stored.namespace, stored.name)
@@ -271,19 +272,12 @@ def owner_uids(child: Stored) -> list[str]:
 
 def tracking_controller(stored: Stored) -> str:
     """`Kind/name` of the controller that tracks this object, or has released it. Empty for any other object."""
-    text = stored.annotations.get(names.TRACKED_BY)
-    try:
-        return msgspec.json.decode(text, type=_TrackedBy).controller if text else ""
-    except (msgspec.DecodeError, RecursionError):
-        return ""
+    return _read_tracked_by(stored).controller
 
 
 def has_copied_marks(resource: Resource, stored: Stored) -> bool:
     """Whether its tracking annotation is another object's, as a ReplicaSet's is its Deployment's."""
-    try:
-        child = msgspec.json.decode(stored.annotations.get(names.TRACKED_BY, ""), type=_TrackedBy).child
-    except (msgspec.DecodeError, RecursionError):
-        return False
+    child = _read_tracked_by(stored).child
     return child is not None and child != _Place(**_locate(resource, stored.namespace, stored.name))
 
 
@@ -296,7 +290,16 @@ class _Place(msgspec.Struct):
 
 class _TrackedBy(msgspec.Struct):
     controller: str
+    parent: _Place | None = None
     child: _Place | None = None
+
+
+def _read_tracked_by(stored: Stored) -> _TrackedBy:
+    text = stored.annotations.get(names.TRACKED_BY)
+    try:
+        return msgspec.json.decode(text, type=_TrackedBy) if text else _TrackedBy("")
+    except (msgspec.DecodeError, RecursionError):
+        return _TrackedBy("")
 
 
 def _locate(resource: Resource, namespace: str, name: str) -> Json:

@@ -1,5 +1,6 @@
 """That the broker sees no children does not show that there are none: a parent goes only with all that it made."""
 
+import json
 from contextlib import ExitStack, nullcontext
 
 import pytest
@@ -300,3 +301,19 @@ def test_a_tracked_child_keeps_its_marks_although_it_names_another_parent_as_its
     parent.delete()
     parent.wait_gone()
     assert not away.find(CONFIG_MAP, "far")
+
+
+def test_an_owned_child_is_pruned_although_it_has_a_former_controllers_annotation_for_its_parent(lab, kube):
+    parent = lab.composite().parent(children=[CONFIG_MAP("a")])
+    kube.wait_for(CONFIG_MAP, "a")
+    former = {
+        "version": 1,
+        "controller": "CompositeController/former",
+        "parent": {"group": "lab.test", "kind": PARENT.kind, "namespace": lab.name, "name": parent.name},
+        "child": {"group": "", "kind": "ConfigMap", "namespace": lab.name, "name": "a"},
+    }
+    parent.annotate({"hookbroker.io/paused": "true"})
+    wait_seen(lab, kube.annotate(CONFIG_MAP, "a", {"hookbroker.io/tracked-by": json.dumps(former)}))
+    parent.edit(children=[])
+    parent.annotate({"hookbroker.io/paused": None})
+    kube.wait_gone(CONFIG_MAP, "a")
