@@ -13,7 +13,7 @@ from broker.definition.compile import compile_controller
 from broker.definition.controller import ControllerName, Quota
 from broker.definition.resources import declared_parents, former_parent, recorded_parents
 from broker.kinds.catalog import as_hooks_get_it
-from broker.kube.listing import list_objects
+from broker.kube.listing import find_by_list
 from broker.kube.own_status import OwnStatus, Report
 from broker.kube.store import Store
 from broker.model import names
@@ -229,13 +229,13 @@ class Supervisor:
         The reply reaches `observe` through the store, which bars the writes of an outdated version.
         """
         table, connection, name = self._store.table, self._services.home.connection, self.name.name
-        try:  # a list, since the broker's role need not have `get`
-            found = [live async for live in list_objects(connection, table.resource, "", name)] if table else []
+        try:
+            live = await find_by_list(connection, table.resource, name) if table else None
         except ApiError as error:  # it must not pass for the reply to the write
             raise ClusterError(f"cannot read the controller before this write: {error}") from None
-        if not found:
+        if live is None:
             raise WriteBarred("the controller is gone")
-        self._store.replied(found[0], keep=True)
+        self._store.replied(live, keep=True)
 
     async def _stop(self) -> None:
         if controller := self.controller:

@@ -59,6 +59,12 @@ async def list_objects(
             yield read_listed(item, resource)
 
 
+async def find_by_list(connection: Connection, resource: Resource, name: str) -> Stored | None:
+    """Reads a cluster-scoped object for a role that need not have `get`."""
+    found = [stored async for stored in list_objects(connection, resource, "", name)]
+    return found[0] if found else None
+
+
 async def latest_version(connection: Connection, resource: Resource, feed: Feed) -> int:
     async with aclosing(pages(connection, resource, feed, first_page=1)) as listed:
         return (await anext(listed)).version

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from broker.kube import objects
 from broker.kube.cluster import Cluster
-from broker.kube.listing import list_objects
+from broker.kube.listing import find_by_list
 from broker.model.actions import replace_status
 from broker.model.approval import Approved
 from broker.model.conditions import ready_condition
@@ -36,14 +36,10 @@ class OwnStatus:
             await self._write(resource, stored, report)
         except ApiError as error:
             # Another broker may report here too. Tried only later, ours would overwrite what that has said since.
-            live = await self._read(resource, stored.name) if error.outdated else None
+            live = await find_by_list(self._home.connection, resource, stored.name) if error.outdated else None
             if live is None or (live.uid, live.generation) != (stored.uid, stored.generation):
                 raise
             await self._write(resource, live, report)
-
-    async def _read(self, resource: Resource, name: str) -> Stored | None:
-        """By a list, since the broker's role need not have `get`."""
-        return next(iter([live async for live in list_objects(self._home.connection, resource, "", name)]), None)
 
     async def _write(self, resource: Resource, stored: Stored, report: Report) -> None:
         current, generation = stored.decoded().get("status") or {}, stored.generation

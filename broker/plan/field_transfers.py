@@ -4,7 +4,7 @@ from collections.abc import Container
 
 from broker.model import names
 from broker.plan.field_sets import has_paths, held_in, not_held_in
-from broker.plan.managed_fields import all_fields, entries_of, is_by_name, is_our_entry, manager_of
+from broker.plan.managed_fields import all_fields, applies_of, entries_of, is_by_name, is_our_entry, manager_of
 from broker.util.jsontext import Json, dig, union, without, without_nulls
 
 
@@ -73,7 +73,7 @@ def following_the_kind(live: Json, manager: str, has_status: bool, peers: str = 
     An apply gives up only what its manager holds through the same subresource.
     """
     entries = at_its_version(live, entries_of(live), peers)
-    own = [entry for entry in entries if (manager_of(entry), entry.get("operation")) == (manager, "Apply")]
+    own = applies_of(entries, manager)
     if any(
         "f:status" in (entry.get("fieldsV1") or {}) and has_status != bool(entry.get("subresource")) for entry in own
     ):

@@ -7,7 +7,7 @@ from broker.model import names
 from broker.model.actions import Action, How
 from broker.plan.field_sets import extract, held_in, member_at
 from broker.plan.field_transfers import at_its_version
-from broker.plan.managed_fields import all_fields, entries_of, held_by, manager_of
+from broker.plan.managed_fields import all_fields, applies_of, entries_of, held_by, manager_of
 from broker.util.jsontext import Json, dig, union, without
 
 _COLLECTIONS = ("labels", "annotations", "finalizers", "ownerReferences")
@@ -102,6 +102,4 @@ def _held_by_others(live: Json, manager: str) -> Json:
 
 
 def _applied_by(live: Json, manager: str) -> Json:
-    return all_fields(
-        entry for entry in entries_of(live) if (manager_of(entry), entry.get("operation")) == (manager, "Apply")
-    )
+    return all_fields(applies_of(entries_of(live), manager))

@@ -19,6 +19,10 @@ def manager_of(entry: Json) -> str:
     return entry.get("manager") or ""
 
 
+def applies_of(entries: Iterable[Json], manager: str) -> list[Json]:
+    return [entry for entry in entries if (manager_of(entry), entry.get("operation")) == (manager, "Apply")]
+
+
 def all_fields(entries: Iterable[Json]) -> Json:
     return reduce(union, (entry.get("fieldsV1") or {} for entry in entries), Json())
 

@@ -53,7 +53,7 @@ def _from_responses(
     # The groups of a parent that is being finalized are never asked again, and so claim only what they have.
     for group in (definition.groups[name] for name in silent if observed.phase is Phase.SYNCING):
         claimants |= {
-            ref.at(name): group.hook.title for ref in group.children for name in observed.names_of(group.cluster)
+            ref.at(name): group.hook.title for name in observed.names_of(group.cluster) for ref in group.children
         }
     if own is None or own.error:
         claimants |= {ref.at(name): "sync hook" for ref in definition.children for name in (HOME, *observed.clusters)}

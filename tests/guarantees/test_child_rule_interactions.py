@@ -187,27 +187,25 @@ def test_neither_an_api_group_nor_a_rule_without_a_verdict_means_that_a_field_is
     assert_survives(kube, child)
 
 
-def test_an_immutable_secret_is_not_recreated_because_its_annotations_are_too_large(lab, kube):
-    def secret(**annotations):
-        return SECRET("key", annotations=annotations, immutable=True, stringData={"a": "1"})
+def immutable_secret(**metadata):
+    return SECRET("key", immutable=True, stringData={"a": "1"}, **metadata)
 
-    parent = lab.composite(children=[SECRET.rule("InPlaceOrRecreate")]).parent(children=[secret()])
+
+def test_an_immutable_secret_is_not_recreated_because_its_annotations_are_too_large(lab, kube):
+    parent = lab.composite(children=[SECRET.rule("InPlaceOrRecreate")]).parent(children=[immutable_secret()])
     child = kube.wait_for(SECRET, "key")
     kube.annotate(SECRET, "key", {"theirs": "x" * 250_000})
-    parent.edit(children=[secret(note="y" * 20_000)])
+    parent.edit(children=[immutable_secret(annotations={"note": "y" * 20_000})])
     parent.sync_again()
     assert_survives(kube, child)
 
 
 def test_an_immutable_secret_is_not_recreated_because_admission_refuses_its_new_label(lab, kube):
-    def secret(**labels):
-        return SECRET("key", labels=labels, immutable=True, stringData={"a": "1"})
-
-    parent = lab.composite(children=[SECRET.rule("InPlaceOrRecreate")]).parent(children=[secret()])
+    parent = lab.composite(children=[SECRET.rule("InPlaceOrRecreate")]).parent(children=[immutable_secret()])
     child = kube.wait_for(SECRET, "key")
     deny_updates(lab, child)
 
-    parent.edit(children=[secret(team="a")])
+    parent.edit(children=[immutable_secret(labels={"team": "a"})])
     parent.sync_again()
 
     assert_survives(kube, child)
