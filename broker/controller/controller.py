@@ -260,7 +260,8 @@ class Controller:
         parent_index, parent, services = self.parent_index, work.parent, self._services
         if parent.removed:
             record.finished = True
-            if not self.run_state.retired:  # or the controller's next version needs them
+            # A parent that still exists may come back, with its Lease or with the controller's next version.
+            if not (self.run_state.retired or services.home.has_object(parent.stored.uid)):
                 self._pending.forget(parent.stored.uid)
         else:
             if record.observed and not (record.problems or record.waits or record.conflicts):

@@ -31,6 +31,8 @@ class Registry:
         self._unstarted: list[Supervisor] = []
         self._changed = asyncio.Event()
         self._has_listed = False
+        self._listed_kinds: set[str] = set()  # at a kind's first list, every watch is as new as that
+        self._takes_over = False
 
     @property
     def controllers(self) -> list[Controller]:
@@ -52,6 +54,9 @@ class Registry:
         await self._require_crds()
         async with asyncio.TaskGroup() as tasks:
             while True:
+                if self._takes_over:
+                    self._takes_over = False
+                    self._services.relist()
                 while self._unstarted:
                     supervisor = self._unstarted.pop(0)
                     tasks.create_task(self._look_after(supervisor), name=f"supervisor of {supervisor.name}")
@@ -62,6 +67,9 @@ class Registry:
         assert stored
         name = ControllerName(resource.kind, stored.name)
         served = new if new and self._services.settings.controllers.matches(new.labels) else None
+        if served and self._is_taken_over(name, old, served):
+            self._takes_over = True
+            self._changed.set()
         if served and name not in self.supervisors:
             self.supervisors[name] = Supervisor(self._services, name, self._stores[name.kind])
             self._unstarted.append(self.supervisors[name])
@@ -71,9 +79,16 @@ class Registry:
         return served is not None
 
     def availability_changed(self) -> None:
+        self._listed_kinds.update(kind for kind, store in self._stores.items() if not store.unknown)
         self._changed.set()
         for supervisor in self.supervisors.values():
             supervisor.review()
+
+    def _is_taken_over(self, name: ControllerName, old: Stored | None, new: Stored) -> bool:
+        """Whether another broker or replica may have served it until now, under other labels or an earlier spec."""
+        if name.kind not in self._listed_kinds or (name in self.supervisors and self.supervisors[name].stored):
+            return False
+        return old is not None or new.generation > 1 or bool(new.decoded().get("status"))
 
     async def _require_crds(self) -> None:
         for store in (self._stores[name] for name, kind in KINDS.items() if kind.required):

@@ -146,8 +146,9 @@ def _is_no_longer_retained(action: Action, evidence: Evidence) -> str | None:
 
 def _parent_is_as_seen(action: Action, evidence: Evidence) -> str | None:
     """An orphaning delete leaves a tracked child's version as it is, so that would not stop the write."""
-    was_seen_deleted = evidence.ownership and evidence.ownership.parent.deleting
-    return None if evidence.parent_confirmed or was_seen_deleted else "the parent is being deleted"
+    ownership, live = evidence.ownership, action.live
+    needs_no_read = ownership and live and (ownership.parent.deleting or not ownership.tracks(live))
+    return None if evidence.parent_confirmed or needs_no_read else "the parent is being deleted"
 
 
 def _may_be_adopted(action: Action, evidence: Evidence) -> str | None:
@@ -208,9 +209,11 @@ def _configuration_is_unneeded(action: Action, evidence: Evidence) -> str | None
 
 Rule = Callable[[Action, Evidence], str | None]
 
+_OF_EVERY_DELETE = (_holds_nothing_desired, _saw_everything, _is_unprotected, _parent_is_as_seen)
+
 RULES: dict[str, tuple[Rule, ...]] = {
-    Verb.DELETE: (_is_ours, _is_undesired, _holds_nothing_desired, _saw_everything, _is_unprotected),
-    Verb.RECREATE: (_is_ours, _is_known_to_differ, _holds_nothing_desired, _saw_everything, _is_unprotected),
+    Verb.DELETE: (_is_ours, _is_undesired, *_OF_EVERY_DELETE),
+    Verb.RECREATE: (_is_ours, _is_known_to_differ, *_OF_EVERY_DELETE),
     Verb.RELEASE: (_is_ours, _has_strayed_or_is_undesired, _saw_everything, _holders_are_marked),
     "unprotect": (_is_no_longer_retained, _parent_is_as_seen, _saw_everything),
     Verb.ADOPT: (_may_be_adopted,),

@@ -1,6 +1,6 @@
 """Getting to a complete observation: observe, fetch what was missing or put the parent in order, and observe again."""
 
-from broker.model.actions import Verb
+from broker.model.actions import Action, Verb
 from broker.model.errors import ApiError, ClusterError
 from broker.model.keys import REVISIONS
 from broker.model.record import Found, SyncRecord, Wait
@@ -72,13 +72,20 @@ async def load(context: Context, state: ParentState, record: SyncRecord, *, fina
 
 
 async def confirm_parent(plan: Plan, observed: Observed, reader: Reader) -> bool:
-    """Whether a live read shows a parent that is not being deleted. It is made only to adopt or to unprotect."""
-    retained = (action for action in plan.actions if action.key in observed.retained) if observed.retained else ()
-    unprotects = not observed.parent.deleting and any(action.unprotects(observed.parent.uid) for action in retained)
-    if not (unprotects or any(action.verb is Verb.ADOPT for action in plan.actions)):
+    """Whether a live read shows a parent that is not being deleted. It is made only if the gate will ask."""
+    if not any(_needs_a_living_parent(action, observed) for action in plan.actions):
         return False
     parent = await reader.reread(observed.resource, observed.parent.namespace, observed.parent.name)
     return parent is not None and parent.uid == observed.parent.uid and not parent.deleting
+
+
+def _needs_a_living_parent(action: Action, observed: Observed) -> bool:
+    if action.verb is Verb.ADOPT:
+        return True
+    if action.live is None or observed.parent.deleting or not observed.ownership.tracks(action.live):
+        return False
+    unprotects = action.key in observed.retained and action.unprotects(observed.parent.uid)
+    return unprotects or action.verb in (Verb.DELETE, Verb.RECREATE)
 
 
 def _find_parent(context: Context, state: ParentState, record: SyncRecord, fetched: Fetched) -> Stored | None:

@@ -1,0 +1,47 @@
+"""A parent is deleted with --cascade=orphan while the broker's watch of parents is behind."""
+
+from contextlib import contextmanager
+
+import pytest
+
+from tests.guarantees.helpers import assert_survives, let_broker_work, wait_until_orphaned
+from tests.kinds.test_map import OUTPUT, mapper
+from tests.support.kinds import CONFIG_MAP, PARENT, SECRET, WIDGET
+
+
+@contextmanager
+def orphaned_unseen(lab, proxy, parent):
+    let_broker_work(lab)
+    with proxy.holding_events(PARENT):
+        since = len(proxy.exchanges)
+        parent.delete("Orphan")
+        wait_until_orphaned(parent)
+        yield
+        proxy.wait_for(lambda each: each.status and (each.method == "DELETE" or "/parents/" in each.path), after=since)
+    parent.wait_gone()
+
+
+@pytest.mark.parametrize("write", ["delete", "recreate"])
+def test_a_tracked_child_survives_a_later_change_of_a_related_object(lab, kube, away, proxy, write):
+    def sync(call):
+        sources = call.related(SECRET).values()
+        return {"children": [CONFIG_MAP("far", namespace=away.namespace, data=each["data"]) for each in sources]}
+
+    kube.create(SECRET("source", data={"a": "MQ=="}))
+    rules = [CONFIG_MAP.rule("Recreate", scope="Cluster")]
+    parent = lab.composite(sync, children=rules, relatedResources=[SECRET.rule()]).parent()
+    child = away.wait_for(CONFIG_MAP, "far")
+    parent.settle()
+    with orphaned_unseen(lab, proxy, parent):
+        kube.delete(SECRET, "source") if write == "delete" else kube.patch(SECRET, "source", {"data": {"a": "Mg=="}})
+    assert_survives(away, child)
+
+
+def test_a_tracked_output_survives_the_later_deletion_of_its_input(lab, kube, away, proxy):
+    kube.create(WIDGET("input"))
+    parent = mapper(lab, {"outputs": [OUTPUT("out", namespace=away.namespace)]}, rule={"scope": "Cluster"}).parent()
+    child = away.wait_for(OUTPUT, "out")
+    parent.wait_for(lambda obj: obj["status"]["outputs"][OUTPUT.resource]["total"] == 1)
+    with orphaned_unseen(lab, proxy, parent):
+        kube.delete(WIDGET, "input")
+    assert_survives(away, child)
