@@ -19,6 +19,7 @@ spec:
     updateStrategy: {method: InPlace}
   relatedResources:
   - {apiVersion: v1, resource: secrets, namesFrom: parent.metadata.name}
+  - {apiVersion: apps/v1, resource: deployments, namesFrom: parent.metadata.name}
   hooks:
     sync:
       version: v2

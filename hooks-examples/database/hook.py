@@ -26,13 +26,15 @@ class Database(sdk.CustomResource, api_version="examples.hookbroker.io/v1"):
 
 
 children: sdk.Rules = [Secret, Job, sdk.Rule(Deployment, ignore_fields=["spec.replicas"])]  # an autoscaler's field
-related = [sdk.Rule(Secret, names_from="parent.metadata.name")]  # shows the Secret also once it is no child
+related = [sdk.Rule(kind, names_from="parent.metadata.name") for kind in (Secret, Deployment)]  # also when no children
 app = sdk.CompositeController(Database, children=children, related=related)
 
 
 @app.sync
 def sync(db: Database, call: sdk.SyncCall) -> sdk.Children:
     password, instance = call.password(db.name, "PGPASSWORD"), cloud.find(db.uid)
+    if not instance and (earlier := call.related.first(Secret)) and earlier.text("PGHOST"):
+        raise sdk.PermanentError(f"Secret {db.name} names an instance whose owner is not {db.uid}", reason="NotOurs")
     if instance and db.spec.size_gb < instance.size_gb:
         raise sdk.PermanentError(f"spec.sizeGb cannot shrink below {instance.size_gb}", reason="CannotShrink")
     if not call.dry_run:
@@ -59,8 +61,9 @@ def finalize(db: Database, call: sdk.SyncCall) -> None:
     if call.children or call.dry_run or not (instance := cloud.find(db.uid)):  # the app goes first
         return
     # After --cascade=orphan there are no children either, but the app still runs.
-    if (secret := call.related.first(Secret)) and secret.text("PGHOST") == instance.host:
-        call.event("InstanceKept", f"the orphaned app still uses {instance.host}", warning=True)
+    left = (*call.related.all(Secret), *call.related.all(Deployment))
+    if any(obj.metadata.labels.get("controller-uid") == db.uid for obj in left):
+        call.event("InstanceKept", f"the orphaned app may still use {instance.host}", warning=True)
     else:
         cloud.delete(instance)
 

@@ -84,3 +84,17 @@ def test_an_app_that_is_orphaned_keeps_its_instance(cluster, service):
     start(cluster)
     cluster.delete("Database", "orders", cascade="Orphan")
     assert (len(service.instances), cluster.names("Database"), cluster.names(Deployment)) == (1, [], ["orders"])
+
+
+def test_a_successor_waits_until_it_is_given_the_instance(cluster, service):
+    start(cluster)
+    cluster.delete("Database", "orders", cascade="Orphan")
+    cluster.apply("sample.yaml")
+    successor = cluster.get("Database", "orders")
+    assert successor.condition("Stalled").message.startswith("NotOurs: Secret orders names an instance")
+
+    service.instances[1]["owner"] = successor.uid
+    cluster.edit("Database", "orders", spec={"sizeGb": 30})
+    assert (cluster.get("Database", "orders").status["host"], service.creates) == ("db-1.example", 1)
+    cluster.delete("Database", "orders")
+    assert (service.instances, cluster.names(Deployment)) == ({}, [])

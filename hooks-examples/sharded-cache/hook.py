@@ -41,8 +41,8 @@ def shards_of(spec: Spec) -> int:
 
 @app.mutate
 def mutate(cache: Cache, review: sdk.Review[Cache]) -> None:
-    if cache.spec.shards is None:
-        cache.spec.shards = shards_of(cache.spec)
+    if cache.spec.shards is None:  # also after `kubectl replace`, which must not cost a shard
+        cache.spec.shards = max(shards_of(cache.spec), shards_of((review.old or cache).spec))
         review.warn(f"spec.shards was set to {cache.spec.shards}")
 
 

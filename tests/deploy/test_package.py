@@ -98,7 +98,11 @@ def test_helm_installs_upgrades_and_uninstalls_a_package(bare_plane, bare_kube, 
     replace(project / "hook.py", 'if __name__ == "__main__"', FINALIZE)
     assert "run `broker generate`" in broker("package", project, "-o", chart, status=1).stderr
     broker("generate", project)
+    switch = ["compositecontroller/greeter", "--kubeconfig", bare_plane.kubeconfig]
+    broker("pause", *switch)
     install_and_run(replicas=1)
+    assert hooks.get(COMPOSITE, "greeter")["metadata"]["annotations"]["hookbroker.io/paused"] == "true"
+    broker("resume", *switch)
     shop.patch(GREETER, "hello", {"spec": {"publicPort": 8001}})
     shop.wait_for(SERVICE, "hello", lambda service: service["spec"]["ports"][0]["port"] == 8001)
     assert hooks.get(SECRET, "greeter-hook-token")["data"] == token

@@ -77,12 +77,15 @@ def test_a_create_that_outlasts_timeouts_and_the_broker_makes_one_instance(clust
 
 
 @pytest.mark.parametrize("cluster", ["live"], indirect=True)
-def test_an_app_that_is_orphaned_while_no_broker_runs_keeps_its_instance(cluster, service):
+@pytest.mark.parametrize("loses_its_secret", [False, True])
+def test_an_app_that_is_orphaned_while_no_broker_runs_keeps_its_instance(cluster, service, loses_its_secret):
     import_module("test_hook").start(cluster)
     parent = cluster.get("Database", "orders").raw
     cluster._stop_broker()
     cluster._client.delete(parent, "Orphan")
     eventually(lambda: "orphan" not in cluster._client.read(parent)["metadata"]["finalizers"])
+    if loses_its_secret:
+        cluster._client.delete(cluster.get("Secret", "orders").raw, "Background")
     cluster.restart_broker()
     cluster.settle()
     assert (len(service.instances), cluster.names("Database"), cluster.names("Deployment")) == (1, [], ["orders"])

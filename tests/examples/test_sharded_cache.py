@@ -21,6 +21,7 @@ def test_it_defaults_refuses_warns_and_converts(example, lab, kube):
     succeeded, said = apply(lab, CACHE("sessions", spec={"memoryMb": 1024, "shards": 2}), "--dry-run=server")
     assert succeeded
     assert f"ConfigMap {lab.name}/sessions-3 would be deleted" in said
+    assert kube.patch(CACHE, "sessions", {"spec": {"memoryMb": 1024, "shards": None}})["spec"]["shards"] == 4
 
     assert kube.create(OLD("pages", spec={"size": 600}))["spec"] == {"size": 600, "shards": 2}
     assert kube.wait_for(CONFIG_MAP, "pages-1")["data"] == {"maxmemory": "300mb"}
