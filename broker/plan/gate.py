@@ -145,10 +145,9 @@ def _is_no_longer_retained(action: Action, evidence: Evidence) -> str | None:
 
 
 def _parent_is_as_seen(action: Action, evidence: Evidence) -> str | None:
-    """An orphaning delete leaves a tracked child's version as it is, so that would not stop the write."""
-    ownership, live = evidence.ownership, action.live
-    needs_no_read = ownership and live and (ownership.parent.deleting or not ownership.tracks(live))
-    return None if evidence.parent_confirmed or needs_no_read else "the parent is being deleted"
+    """An orphaning delete changes an owned child's version late and a tracked one's never, so that stops no write."""
+    was_seen_deleted = evidence.ownership and evidence.ownership.parent.deleting
+    return None if evidence.parent_confirmed or was_seen_deleted else "the parent is being deleted"
 
 
 def _may_be_adopted(action: Action, evidence: Evidence) -> str | None:

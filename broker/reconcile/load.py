@@ -80,12 +80,10 @@ async def confirm_parent(plan: Plan, observed: Observed, reader: Reader) -> bool
 
 
 def _needs_a_living_parent(action: Action, observed: Observed) -> bool:
-    if action.verb is Verb.ADOPT:
-        return True
-    if action.live is None or observed.parent.deleting or not observed.ownership.tracks(action.live):
+    if observed.parent.deleting:
         return False
     unprotects = action.key in observed.retained and action.unprotects(observed.parent.uid)
-    return unprotects or action.verb in (Verb.DELETE, Verb.RECREATE)
+    return unprotects or action.verb in (Verb.ADOPT, Verb.DELETE, Verb.RECREATE)
 
 
 def _find_parent(context: Context, state: ParentState, record: SyncRecord, fetched: Fetched) -> Stored | None:

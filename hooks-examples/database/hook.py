@@ -61,8 +61,8 @@ def finalize(db: Database, call: sdk.SyncCall) -> None:
     if call.children or call.dry_run or not (instance := cloud.find(db.uid)):  # the app goes first
         return
     # After --cascade=orphan there are no children either, but the app still runs.
-    left = (*call.related.all(Secret), *call.related.all(Deployment))
-    if any(obj.metadata.labels.get("controller-uid") == db.uid for obj in left):
+    is_named = any(secret.text("PGHOST") == instance.host for secret in call.related.all(Secret))
+    if is_named or call.related.first(Deployment):
         call.event("InstanceKept", f"the orphaned app may still use {instance.host}", warning=True)
     else:
         cloud.delete(instance)

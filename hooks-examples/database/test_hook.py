@@ -98,3 +98,12 @@ def test_a_successor_waits_until_it_is_given_the_instance(cluster, service):
     assert (cluster.get("Database", "orders").status["host"], service.creates) == ("db-1.example", 1)
     cluster.delete("Database", "orders")
     assert (service.instances, cluster.names(Deployment)) == ({}, [])
+
+
+def test_a_successor_that_never_took_the_app_back_leaves_it_the_instance(cluster, service):
+    start(cluster)
+    cluster.delete("Database", "orders", cascade="Orphan")
+    cluster.apply("sample.yaml")
+    service.instances[1] |= {"owner": cluster.get("Database", "orders").uid, "size_gb": 30}  # more than it asks for
+    cluster.delete("Database", "orders")
+    assert (len(service.instances), cluster.names("Database"), cluster.names(Deployment)) == (1, [], ["orders"])

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.guarantees.helpers import assert_survives, let_broker_work, wait_until_orphaned
+from tests.guarantees.helpers import assert_survives, deny_updates, let_broker_work, wait_until_orphaned
 from tests.kinds.test_map import OUTPUT, mapper
 from tests.support.kinds import CONFIG_MAP, PARENT, SECRET, WIDGET
 
@@ -45,3 +45,21 @@ def test_a_tracked_output_survives_the_later_deletion_of_its_input(lab, kube, aw
     with orphaned_unseen(lab, proxy, parent):
         kube.delete(WIDGET, "input")
     assert_survives(away, child)
+
+
+def test_an_owned_child_survives_while_the_garbage_collector_is_behind_too(lab, kube, proxy):
+    def sync(call):
+        return {"children": [CONFIG_MAP(name) for name in call.related(SECRET)]}
+
+    kube.create(SECRET("a"))
+    parent = lab.composite(sync, relatedResources=[SECRET.rule()]).parent()
+    child = kube.wait_for(CONFIG_MAP, "a")
+    parent.settle()
+    deny_updates(lab, child)  # it stands for a collector with a long queue
+    with proxy.holding_events(PARENT):
+        parent.delete("Orphan")
+        kube.delete(SECRET, "a")
+        parent.wait_call(lambda call: not call.related(SECRET))
+        kube.create(SECRET("b"))
+        parent.wait_call(lambda call: "b" in call.related(SECRET))
+        assert_survives(kube, child)

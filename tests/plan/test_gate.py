@@ -13,7 +13,6 @@ from broker.model.actions import Action, How, Verb, action_on, create, delete, e
 from broker.model.approval import Approved
 from broker.plan.gate import BRAKED, RULES, DeleteBudget, Evidence, withhold_unsafe
 from broker.plan.marker import DeleteMarker
-from broker.util.jsontext import without
 from tests.plan.parents import Planner, edited, resource, stored
 from tests.support.kinds import CONFIG_MAP, PARENT, REVISION
 
@@ -25,7 +24,6 @@ KEY = SHOP.desired(CONFIG_MAP, "a").key
 OWNED_MARKS = SHOP.desired(CONFIG_MAP, "a").marks
 RETAINING_MARKS = OWNERSHIP.retaining(CONFIG_MAPS, "home", "a", OWNED_MARKS)
 RETAINED = stored(CONFIG_MAP, RETAINING_MARKS.added_to(CONFIG_MAP("a", namespace="home")))
-TRACKED = replace(RETAINED, annotations=without(RETAINED.annotations, names.RETAIN))
 FINALIZERS = [
     CONTROLLER.hook_finalizer,
     CONTROLLER.cleanup_finalizer,
@@ -81,7 +79,7 @@ SILENT = [
     {"misread": {"a"}},
     {"desired_uids": {CHILD.uid}},
 ]
-PROTECTED = [{"retained": {KEY}}, {"orphaning": True}]
+PROTECTED = [{"retained": {KEY}}, {"orphaning": True}, {"parent_confirmed": False}]
 
 # For each row of the gate's table: an action, the evidence that it needs beyond ALL_CLEAR, and each thing that bars it.
 CASES = {
@@ -121,14 +119,6 @@ CASES = {
     "cleanup finalizer": (unfinalizing(FINALIZERS[1]), {}, [INCOMPLETE, PENDING, *REMAINING]),
     "controller finalizer": (unfinalizing(FINALIZERS[2]), {}, REMAINING),
 }
-
-
-@pytest.mark.parametrize("action", [delete(Verb.DELETE, CONFIG_MAPS, TRACKED), recreation(TRACKED)])
-def test_only_a_tracked_childs_delete_needs_a_live_read_of_its_parent(action):
-    wanted = {"desired": {KEY} if action.verb is Verb.RECREATE else ()}
-    assert passes(action, **wanted)
-    assert not passes(action, **wanted, parent_confirmed=False)
-    assert passes(delete(Verb.DELETE, CONFIG_MAPS, CHILD), parent_confirmed=False)
 
 
 def passes(action, evidence=ALL_CLEAR, **changes):
