@@ -13,8 +13,8 @@ from broker.model.actions import Action, Verb, edit_metadata
 from broker.model.keys import HOME, Resource
 from broker.model.stored import Stored
 from broker.plan.managed_fields import labels_held_only_by, written_by_a_broker
-from broker.plan.manifests import with_metadata
-from broker.util.jsontext import Json, go_json, without
+from broker.plan.manifests import last_applied, with_metadata
+from broker.util.jsontext import Json, dig, go_json, without
 
 _MARKS_OF_OTHER_KINDS = (names.DECORATOR, names.MAP_CONTROLLER)
 
@@ -138,7 +138,14 @@ class Ownership(msgspec.Struct, frozen=True):
         """For an object that matches the selector."""
         is_marked = any(key in stored.annotations for key in (names.TRACKED_BY, *_MARKS_OF_OTHER_KINDS))
         is_orphan = self.may_adopt(stored) and not is_marked and names.PARENT_UID not in stored.labels
-        return is_orphan and not self._is_selected_by_a_patch(stored)
+        return is_orphan and not (self.adopts_only_by_name(stored) or self._is_selected_by_a_patch(stored))
+
+    def adopts_only_by_name(self, stored: Stored) -> bool:
+        """Whether it may be another parent's child, or a child's copy. Adopted for its labels, it would be pruned."""
+        if stored.labels.get(names.CONTROLLER_UID, self.parent.uid) != self.parent.uid:
+            return True
+        # A namespaced parent that sees such a copy has moved with it.
+        return not self.parent.namespace and _written_in(stored) not in ("", stored.namespace)
 
     def _is_selected_by_a_patch(self, stored: Stored) -> bool:
         """Whether it matches only by labels from this controller's patches. A restored parent's have its former UID."""
@@ -300,6 +307,12 @@ def _read_tracked_by(stored: Stored) -> _TrackedBy:
         return msgspec.json.decode(text, type=_TrackedBy) if text else _TrackedBy("")
     except (msgspec.DecodeError, RecursionError):
         return _TrackedBy("")
+
+
+def _written_in(stored: Stored) -> str:
+    """The namespace in which a broker last wrote this object or its original. Empty if that is not recorded."""
+    recorded = dig(last_applied(stored.decoded()), "metadata", "namespace") if stored.body else None
+    return recorded or stored.annotations.get(names.APPLIED_DIGEST, "").partition("/")[2]
 
 
 def _locate(resource: Resource, namespace: str, name: str) -> Json:

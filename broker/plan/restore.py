@@ -36,7 +36,8 @@ def lost_its_parent(ownership: Ownership, resource: Resource, stored: Stored, ex
     if ownership.annotations or ownership.mark_annotations:  # of a decorator or a map
         return ownership.is_of_this_part(stored) or not exists(stored.labels.get(names.MAP_KEY, ""))
     if not ownership.labels:  # the parent's own selector adopts the others, but knows no kinds of declared groups
-        return bool((stored.group or claimant) and ownership.selector and ownership.selector.matches(stored.labels))
+        is_passed_over = stored.group or claimant or ownership.adopts_only_by_name(stored)
+        return bool(is_passed_over and ownership.selector and ownership.selector.matches(stored.labels))
     # A label that is no UID was changed by hand, to take the child away from its parent.
     former = stored.labels.get(names.CONTROLLER_UID, "")
     return former == ownership.parent.uid or (is_uid(former) and not exists(former))

@@ -12,6 +12,7 @@ from tests.kinds.test_map import MAP
 from tests.support.controller import Parent
 from tests.support.groups import RULES, answer_from_spec, group, wait_states, widget
 from tests.support.kinds import (
+    CLUSTER_PARENT,
     CONFIG_MAP,
     PARENT,
     POD,
@@ -299,3 +300,37 @@ def test_a_restored_parent_leaves_the_list_item_that_another_had_patched(lab, ku
     anchors = {name: owner_reference(kube.create(SECRET(name))) for name in "ab"}
     restored_alone(lab, kube, lambda name: CONFIG_MAP("t", ownerReferences=[anchors[name]]), restored)
     assert {each["name"] for each in kube.get(CONFIG_MAP, "t")["metadata"]["ownerReferences"]} == {"a", "b"}
+
+
+def test_a_parents_own_selector_leaves_the_restored_child_of_a_nested_parent(lab, kube):
+    app = {"app": "x"}
+    inner = lab.composite({"children": [SECRET("data", labels=app)]}, parent=WIDGET, children=[SECRET.rule()])
+    children = [WIDGET("db", labels=app | inner.parent_labels), SECRET("config", labels=app)]
+    outer = lab.composite({"children": children}, children=[WIDGET.rule(), SECRET.rule()], generateSelector=False)
+    parent = outer.parent(selector={"matchLabels": app})
+    kube.wait_for(SECRET, "data")
+    with paused(inner):
+        parent, objects = restore(lab, parent, SECRET, WIDGET)
+        parent.settle()
+    kube.wait_for(SECRET, "data", lambda obj: owners(obj) == [uid(kube.get(WIDGET, "db"))])
+    assert all(assert_survives(kube, obj) for obj in objects)
+
+
+@pytest.mark.parametrize("strategy", ["dynamic-apply", "server-side-apply"])
+@pytest.mark.parametrize("generates", [True, False])
+def test_a_copy_in_another_namespace_is_adopted_only_by_name(lab, kube, away, strategy, generates):
+    child, spec = (
+        CONFIG_MAP("data", labels={"app": lab.name}),
+        {"generateSelector": generates, "applyStrategy": strategy},
+    )
+    here, there = (union(child, {"metadata": {"namespace": name}}) for name in (lab.name, away.namespace))
+    parent = lab.composite(parent=CLUSTER_PARENT, **spec).parent(
+        children=[here], selector={"matchLabels": {"app": lab.name}}
+    )
+    lab.delete_afterwards(CLUSTER_PARENT, parent.name)
+    saved = kube.wait_for(CONFIG_MAP, "data")["metadata"]
+    wait_seen(lab, copy := away.create(CONFIG_MAP("data", labels=saved["labels"], annotations=saved["annotations"])))
+    parent.sync_again()
+    assert owners(assert_survives(away, copy)) == []
+    parent.edit(children=[here, there])
+    away.wait_for(CONFIG_MAP, "data", lambda obj: (uid(obj), owners(obj)) == (uid(copy), [parent.uid]))
