@@ -13,7 +13,7 @@ from broker.model.actions import Action, Verb, edit_metadata
 from broker.model.keys import HOME, Resource
 from broker.model.stored import Stored
 from broker.plan.managed_fields import labels_held_only_by, written_by_a_broker
-from broker.plan.manifests import last_applied, with_metadata
+from broker.plan.manifests import with_metadata
 from broker.util.jsontext import Json, dig, go_json, without
 
 _MARKS_OF_OTHER_KINDS = (names.DECORATOR, names.MAP_CONTROLLER)
@@ -142,10 +142,11 @@ class Ownership(msgspec.Struct, frozen=True):
 
     def adopts_only_by_name(self, stored: Stored) -> bool:
         """Whether it may be another parent's child, or a child's copy. Adopted for its labels, it would be pruned."""
-        if stored.labels.get(names.CONTROLLER_UID, self.parent.uid) != self.parent.uid:
-            return True
-        # A namespaced parent that sees such a copy has moved with it.
-        return not self.parent.namespace and _written_in(stored) not in ("", stored.namespace)
+        if self.parent.namespace:  # it sees no copy that is restored into another namespace
+            return stored.labels.get(names.CONTROLLER_UID, self.parent.uid) != self.parent.uid
+        annotations = dig(stored.decoded(), "metadata", "annotations") if stored.body else stored.annotations
+        has_record = any(key in (annotations or ()) for key in (names.LAST_APPLIED, names.APPLIED_DIGEST))
+        return has_record or names.CONTROLLER_UID in stored.labels
 
     def _is_selected_by_a_patch(self, stored: Stored) -> bool:
         """Whether it matches only by labels from this controller's patches. A restored parent's have its former UID."""
@@ -307,12 +308,6 @@ def _read_tracked_by(stored: Stored) -> _TrackedBy:
         return msgspec.json.decode(text, type=_TrackedBy) if text else _TrackedBy("")
     except (msgspec.DecodeError, RecursionError):
         return _TrackedBy("")
-
-
-def _written_in(stored: Stored) -> str:
-    """The namespace in which a broker last wrote this object or its original. Empty if that is not recorded."""
-    recorded = dig(last_applied(stored.decoded()), "metadata", "namespace") if stored.body else None
-    return recorded or stored.annotations.get(names.APPLIED_DIGEST, "").partition("/")[2]
 
 
 def _locate(resource: Resource, namespace: str, name: str) -> Json:

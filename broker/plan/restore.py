@@ -47,7 +47,8 @@ def was_a_child(ownership: Ownership, resource: Resource, whole: Stored, manager
     """Jobs label their Pods with a `controller-uid` too, so that label alone proves nothing."""
     if names.PARENT_UID in whole.labels:  # copied too, as from a Service to its Endpoints
         return ownership.wrote(whole)
-    if not ownership.labels or resource.is_secret or names.APPLIED_DIGEST in whole.annotations:
+    names_this_parent = whole.labels.get(names.CONTROLLER_UID) == ownership.parent.uid
+    if not ownership.labels or names_this_parent or resource.is_secret or names.APPLIED_DIGEST in whole.annotations:
         return True
     content = whole.decoded()
     return bool(last_applied(content) or applied_fields(content, manager))

@@ -14,6 +14,7 @@ from tests.support.groups import RULES, answer_from_spec, group, wait_states, wi
 from tests.support.kinds import (
     CLUSTER_PARENT,
     CONFIG_MAP,
+    NAMESPACE,
     PARENT,
     POD,
     REVISION,
@@ -334,3 +335,17 @@ def test_a_copy_in_another_namespace_is_adopted_only_by_name(lab, kube, away, st
     assert owners(assert_survives(away, copy)) == []
     parent.edit(children=[here, there])
     away.wait_for(CONFIG_MAP, "data", lambda obj: (uid(obj), owners(obj)) == (uid(copy), [parent.uid]))
+
+
+@pytest.mark.parametrize("generates", [True, False])
+def test_a_namespace_that_is_restored_under_another_name_is_left_alone(lab, kube, generates):
+    name, labels = lab.unique_name(), {"app": lab.name}
+    controller = lab.composite(parent=CLUSTER_PARENT, children=[NAMESPACE.rule()], generateSelector=generates)
+    parent = controller.parent(children=[NAMESPACE(name, labels=labels)], selector={"matchLabels": labels})
+    lab.delete_afterwards(CLUSTER_PARENT, parent.name)
+    saved = kube.wait_for(NAMESPACE, name)["metadata"]
+    lab.delete_afterwards(NAMESPACE, f"{name}-copy")
+    copy = kube.create(NAMESPACE(f"{name}-copy", labels=saved["labels"], annotations=saved["annotations"]))
+    wait_seen(lab, copy)
+    parent.sync_again()
+    assert owners(assert_survives(kube, copy)) == []
