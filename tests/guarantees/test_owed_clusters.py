@@ -2,12 +2,14 @@
 
 from contextlib import contextmanager, suppress
 
-from tests.guarantees.helpers import assert_survives, cleanup_finalizer
+import pytest
+
+from tests.guarantees.helpers import ANYWHERE, assert_survives, cleanup_finalizer
 from tests.support.groups import declared, group, wait_states
 from tests.support.hook import Reply
 from tests.support.kinds import CONFIG_MAP, CRD, SECRET
 from tests.support.kube import ApiError
-from tests.support.remote import REMOTE_CLUSTER
+from tests.support.remote import FLEET, REMOTE_CLUSTER
 from tests.support.waiting import eventually
 
 
@@ -85,3 +87,22 @@ def test_a_failing_hook_keeps_a_child_that_it_asked_for_under_the_second_name_of
     parent.edit(down=True)
     parent.sync_again()
     assert_survives(fleet.kube, child)
+
+
+@pytest.mark.parametrize("end", ["Background", "Foreground", "dropped"])
+def test_a_remotecluster_that_is_a_child_goes_after_the_children_there(lab, kube, fleet, end):
+    def sync(call):
+        spec = {"kubeconfigSecretRef": {"namespace": lab.name, "name": name}}
+        groups = [group("cluster", REMOTE_CLUSTER(name, labels={FLEET: lab.name}, spec=spec))]
+        if name in call["clusters"]:
+            groups.append(group("db", CONFIG_MAP("db"), cluster=name))
+            groups.append(group("app", CONFIG_MAP("app"), after=["db"], cluster=name))
+        return {"groups": groups if call.spec["wanted"] else []}
+
+    fleet.set_kubeconfig(name := lab.unique_name(), fleet.plane.kubeconfig.read_text())
+    lab.delete_afterwards(REMOTE_CLUSTER, name)
+    parent = fleet.composite(sync, children=[REMOTE_CLUSTER.rule(scope="Cluster"), *ANYWHERE]).parent(wanted=True)
+    wait_states(parent, cluster="Ready", db="Ready", app="Ready")
+    parent.edit(wanted=False) if end == "dropped" else parent.delete(end)
+    kube.wait_gone(REMOTE_CLUSTER, name)
+    assert not fleet.kube.names(CONFIG_MAP) & {"db", "app"}
