@@ -13,7 +13,7 @@ from broker.definition.controller import ControllerName
 from broker.model import names
 from broker.model.actions import Action, Verb
 from broker.model.approval import GATE_SEAL, Approved  # noqa: TID251
-from broker.model.keys import REMOTE_CLUSTERS, Key, Resource, ResourceRef
+from broker.model.keys import Key, Resource, ResourceRef
 from broker.model.record import Wait
 from broker.model.stored import Stored
 from broker.plan.ownership import Ownership
@@ -40,7 +40,6 @@ class Evidence(msgspec.Struct, frozen=True, kw_only=True):
     silent_groups: Collection[str] = ()
     waiting_groups: Collection[str] = ()  # they keep the children that they no longer list
     holding: Container[Key] = ()  # Kubernetes would delete a child with these that is desired, or may be
-    occupied_clusters: Container[str] = ()  # those in which the parent still has a child
     misread: Collection[str] = ()  # the names of objects in an answer whose kind was not recognised
     desired_patches: Collection[Key] | None = None  # None while the hook that sends them has not answered
     incomplete: str = ""  # why what was observed, and shown to the hooks, may not be all that exists
@@ -109,12 +108,6 @@ def _is_undesired(action: Action, evidence: Evidence) -> str | None:
 def _holds_nothing_desired(action: Action, evidence: Evidence) -> str | None:
     if action.key in evidence.holding:
         return "that would delete a child which a hook asks for, or may ask for"
-    return None
-
-
-def _strands_nothing(action: Action, evidence: Evidence) -> str | None:
-    if action.key.ref == REMOTE_CLUSTERS and action.key.name in evidence.occupied_clusters:
-        return "that would give up the parent's children in that cluster"
     return None
 
 
@@ -218,7 +211,7 @@ Rule = Callable[[Action, Evidence], str | None]
 _OF_EVERY_DELETE = (_holds_nothing_desired, _saw_everything, _is_unprotected, _parent_is_as_seen)
 
 RULES: dict[str, tuple[Rule, ...]] = {
-    Verb.DELETE: (_is_ours, _is_undesired, _strands_nothing, *_OF_EVERY_DELETE),
+    Verb.DELETE: (_is_ours, _is_undesired, *_OF_EVERY_DELETE),
     Verb.RECREATE: (_is_ours, _is_known_to_differ, *_OF_EVERY_DELETE),
     Verb.RELEASE: (_is_ours, _has_strayed_or_is_undesired, _saw_everything, _holders_are_marked),
     "unprotect": (_is_no_longer_retained, _parent_is_as_seen, _saw_everything),

@@ -42,8 +42,7 @@ def for_plan(
         return known
     updated = {action.key for action in plan.actions if action.verb is Verb.UPDATE}
     asked = (child.owner_uids for child in desired.tracked)
-    holders = holding(_staying(observed, known), observed.children, updated, asked)
-    return msgspec.structs.replace(known, holding=holders, occupied_clusters=_occupied_clusters(observed, plan))
+    return msgspec.structs.replace(known, holding=holding(_staying(observed, known), observed.children, updated, asked))
 
 
 def _from_responses(
@@ -89,7 +88,6 @@ def for_cleanup(observed: Observed) -> Evidence:
         controller=observed.definition.id,
         ownership=observed.ownership,
         answered=True,
-        occupied_clusters=_occupied_clusters(observed, Plan()),
         desired_patches=(),
         incomplete=observed.incomplete,
         retained=observed.retained,
@@ -150,10 +148,6 @@ def _staying(observed: Observed, known: Evidence) -> list[Key]:
 
 def _in_unmarked_holders(observed: Observed) -> Container[Key]:
     return in_unmarked_holders(observed.children, observed.retained, observed.holders) if observed.holders else ()
-
-
-def _occupied_clusters(observed: Observed, plan: Plan) -> set[str]:
-    return {key.ref.cluster for key in (*observed.children, *(action.key for action in plan.actions))}
 
 
 def _name_holders(desired: Desired) -> set[str]:

@@ -89,20 +89,22 @@ def test_a_failing_hook_keeps_a_child_that_it_asked_for_under_the_second_name_of
     assert_survives(fleet.kube, child)
 
 
-@pytest.mark.parametrize("end", ["Background", "Foreground", "dropped"])
-def test_a_remotecluster_that_is_a_child_goes_after_the_children_there(lab, kube, fleet, end):
+@pytest.mark.parametrize("propagation", ["Background", "Foreground"])
+def test_a_parent_that_registers_and_retains_its_cluster_cleans_it_up(lab, kube, fleet, propagation):
     def sync(call):
         spec = {"kubeconfigSecretRef": {"namespace": lab.name, "name": name}}
-        groups = [group("cluster", REMOTE_CLUSTER(name, labels={FLEET: lab.name}, spec=spec))]
+        secret = SECRET(name, stringData={"value": fleet.plane.kubeconfig.read_text()})
+        groups = [group("cluster", secret, REMOTE_CLUSTER(name, labels={FLEET: lab.name}, spec=spec))]
         if name in call["clusters"]:
             groups.append(group("db", CONFIG_MAP("db"), cluster=name))
             groups.append(group("app", CONFIG_MAP("app"), after=["db"], cluster=name))
-        return {"groups": groups if call.spec["wanted"] else []}
+        return {"groups": groups}
 
-    fleet.set_kubeconfig(name := lab.unique_name(), fleet.plane.kubeconfig.read_text())
-    lab.delete_afterwards(REMOTE_CLUSTER, name)
-    parent = fleet.composite(sync, children=[REMOTE_CLUSTER.rule(scope="Cluster"), *ANYWHERE]).parent(wanted=True)
+    lab.delete_afterwards(REMOTE_CLUSTER, name := lab.unique_name())
+    retained = [kind.rule(scope="Cluster", deletionPolicy="Retain") for kind in (REMOTE_CLUSTER, SECRET)]
+    parent = fleet.composite(sync, children=[*retained, *ANYWHERE]).parent()
     wait_states(parent, cluster="Ready", db="Ready", app="Ready")
-    parent.edit(wanted=False) if end == "dropped" else parent.delete(end)
-    kube.wait_gone(REMOTE_CLUSTER, name)
+    parent.delete(propagation)
+    parent.wait_gone()
     assert not fleet.kube.names(CONFIG_MAP) & {"db", "app"}
+    assert kube.find(REMOTE_CLUSTER, name)
