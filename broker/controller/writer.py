@@ -15,6 +15,7 @@ from broker.model.approval import Approved
 from broker.model.errors import ApiError, DefinitionError, WriteBarred
 from broker.model.stored import Stored
 from broker.plan.gate import DeleteBudget
+from broker.reconcile.state import Propagation
 
 # These are the broker's own bookkeeping, and the parent's status and metadata.
 _AS_THE_BROKER = (Verb.STATUS, Verb.FINALIZER, Verb.FORGET, Verb.DECORATE, Verb.REVISION, Verb.MARKER, Verb.COLLECT)
@@ -61,7 +62,8 @@ class LiveWriter:
         self._user = user
         self._subject = work.subject
         self._parent = work.parent
-        self._planned_for = work.parent.stored
+        self._state = work.state
+        self._planned_for, self._planned_propagation = work.parent.stored, work.state.propagation
         self._term = services.shards.term(work.parent.token)
         self._replacements = services.remotes.replacements
         self._confirming: Lock | None = None
@@ -69,6 +71,7 @@ class LiveWriter:
 
     def begin(self, parent: Stored) -> None:
         self._planned_for, self._replacements = parent, self._services.remotes.replacements
+        self._planned_propagation = self._state.propagation
         self.check()
 
     def check(self, action: Action | None = None) -> None:
@@ -79,12 +82,15 @@ class LiveWriter:
             raise WriteBarred(f"the {'controller' if self._run_state.paused else 'parent'} is paused")
         if parent.removed or not self._term or self._services.shards.term(parent.token) != self._term:
             raise WriteBarred("the parent is no longer served here")
-        if parent.stored.deleting and (
-            not seen.deleting or ("orphan" in parent.stored.finalizers) > ("orphan" in seen.finalizers)
-        ):
+        if parent.stored.deleting and (not seen.deleting or self._is_orphaned_since()):
             raise WriteBarred("the parent is being deleted")
         if action and action.resource.ref.cluster and self._services.remotes.replacements != self._replacements:
             raise WriteBarred("a RemoteCluster now leads to another cluster")
+
+    def _is_orphaned_since(self) -> bool:
+        """The garbage collector may have taken its finalizer off again already."""
+        is_noted = self._state.propagation is Propagation.ORPHAN and self._planned_propagation is not Propagation.ORPHAN
+        return is_noted or ("orphan" in self._parent.stored.finalizers) > ("orphan" in self._planned_for.finalizers)
 
     def check_before_call(self) -> None:
         self._is_confirmed = False  # the controller may be edited during the call

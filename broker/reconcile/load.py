@@ -20,6 +20,7 @@ from broker.reconcile.planning import plan_freeing_claims, plan_preparation
 from broker.reconcile.remember import remember_ledger, remember_outcomes
 from broker.reconcile.seams import Context, Reader
 from broker.reconcile.state import ParentState
+from broker.util.jsontext import without
 from broker.util.tasks import for_each
 
 POLL_SECONDS = 2  # for what a finalizer waits for and no watch reports
@@ -72,11 +73,18 @@ async def load(context: Context, state: ParentState, record: SyncRecord, *, fina
 
 
 async def confirm_parent(plan: Plan, observed: Observed, reader: Reader) -> bool:
-    """Whether a live read shows a parent that is not being deleted. It is made only if the gate will ask."""
+    """Whether a live read shows the parent as the sync saw it, and alive. It is made only if the gate will ask."""
     if not any(_needs_a_living_parent(action, observed) for action in plan.actions):
         return False
     parent = await reader.reread(observed.resource, observed.parent.namespace, observed.parent.name)
-    return parent is not None and parent.uid == observed.parent.uid and not parent.deleting
+    if parent is None or parent.uid != observed.parent.uid or parent.deleting:
+        return False
+    return parent.version == observed.parent.version or _intent(parent) == _intent(observed.parent)
+
+
+def _intent(parent: Stored) -> object:
+    """Not its status or annotations, which others may rewrite faster than any hook answers."""
+    return parent.labels, without(parent.decoded(), "metadata", "status")
 
 
 def _needs_a_living_parent(action: Action, observed: Observed) -> bool:

@@ -1,12 +1,13 @@
-"""A parent is deleted with --cascade=orphan while the broker's watch of parents is behind."""
+"""A parent is orphaned or edited after a sync has observed it, or while the watch of parents is behind."""
 
 from contextlib import contextmanager
 
 import pytest
 
-from tests.guarantees.helpers import assert_survives, deny_updates, let_broker_work, wait_until_orphaned
+from tests.guarantees.helpers import ANYWHERE, assert_survives, deny_updates, let_broker_work, wait_until_orphaned
 from tests.kinds.test_map import OUTPUT, mapper
 from tests.support.kinds import CONFIG_MAP, PARENT, SECRET, WIDGET
+from tests.support.lab import SELECTED_BY
 
 
 @contextmanager
@@ -63,3 +64,40 @@ def test_an_owned_child_survives_while_the_garbage_collector_is_behind_too(lab, 
         kube.create(SECRET("b"))
         parent.wait_call(lambda call: "b" in call.related(SECRET))
         assert_survives(kube, child)
+
+
+@pytest.mark.parametrize("change", ["edited", "deselected"])
+def test_a_change_of_the_parent_stops_a_delete_that_a_later_change_causes(lab, kube, proxy, change):
+    def sync(call):
+        return {"attachments": [CONFIG_MAP("a")] if call.related(SECRET) or call.spec.get("keep") else []}
+
+    kube.create(SECRET("source"))
+    parent = lab.decorator(sync, relatedResources=[SECRET.rule()]).parent(keep=False)
+    child = kube.wait_for(CONFIG_MAP, "a")
+    let_broker_work(lab)
+    with proxy.holding_events(PARENT):
+        parent.edit(keep=True) if change == "edited" else parent.label({SELECTED_BY: None})
+        since = len(proxy.exchanges)
+        kube.delete(SECRET, "source")
+        proxy.wait_for(lambda each: each.status and each.method == "GET" and "/parents/" in each.path, after=since)
+    let_broker_work(lab)
+    assert_survives(kube, child)
+
+
+def test_a_tracked_child_survives_a_second_and_orphaning_delete_during_a_finalize_call(lab, away):
+    def finalize(call):
+        return {"children": [] if call.spec.get("drop") else call.spec["children"]}
+
+    controller = lab.composite(finalize=finalize, children=ANYWHERE)
+    parent = controller.parent(children=[CONFIG_MAP("far", namespace=away.namespace)])
+    child = away.wait_for(CONFIG_MAP, "far")
+    parent.delete()
+    parent.sync_again("finalize")
+    with controller.hooks["finalize"].held():
+        parent.edit(drop=True)
+        parent.wait_call(lambda call: call.spec.get("drop"), hook="finalize")
+        parent.delete("Orphan")
+        wait_until_orphaned(parent)
+        let_broker_work(lab)
+    parent.sync_again("finalize")
+    assert_survives(away, child)
