@@ -18,6 +18,8 @@ M = TypeVar("M", bound=Model)
 
 _QUOTED_VALUE = re.compile(r"invalid (enum )?value .*", re.DOTALL)  # which may be a Secret's
 _OBJECT_LISTS = ("children", "attachments", "outputs", "patches")
+_CHILD_LISTS = ("children", "attachments", "outputs", "groups")
+_LIST_OF_OBJECTS = re.compile(rb"\[\s*\{")
 _DEFAULTS = SizeLimits()
 _NULL = msgspec.Raw(b"null")
 
@@ -35,6 +37,8 @@ def read_answer(body: bytes, model: type[M], *, strict: bool, max_depth: int, li
         answer: M = _decoder(model).decode(body) if strict else _decode_loosely(body, model)
         if strict and (field := next(unknown_fields(msgspec.Raw(body), answer, ""), None)):
             raise HookError(f"the answer has the unknown field {field}, and the hook is strict")
+        if not strict:
+            _refuse_misplaced_children(body, answer)
     except msgspec.ValidationError as error:
         problem = _QUOTED_VALUE.sub("not one of the allowed values", describe_invalid(error, body=body))
         raise HookError(f"the answer is malformed: {problem}") from None
@@ -45,6 +49,16 @@ def read_answer(body: bytes, model: type[M], *, strict: bool, max_depth: int, li
     if is_large:
         _check_objects(answer, "", limits)
     return answer
+
+
+def _refuse_misplaced_children(body: bytes, answer: Model) -> None:
+    """Under another kind of hook's field, they would read as an answer that wants none."""
+    own = [name for name in _CHILD_LISTS if hasattr(answer, name)]
+    if not own or any(getattr(answer, name) is not None for name in own):
+        return
+    for name in (name for name in _CHILD_LISTS if name not in own and f'"{name}"'.encode() in body):
+        if _LIST_OF_OBJECTS.match(_decode_fields(body).get(name, b"")):
+            raise HookError(f"the answer lists objects under {name}, but this hook's go under {own[0]}")
 
 
 def _check_objects(holder: Model, place: str, limits: SizeLimits) -> None:

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from broker.api.decoding import read_answer
-from broker.api.protocol import CompositeAnswer, RelatedAnswer
+from broker.api.protocol import CompositeAnswer, DecoratorAnswer, GroupAnswer, MapAnswer, RelatedAnswer
 from broker.model.errors import HookError
 
 
@@ -84,3 +84,17 @@ def test_the_depth_limit_is_exact_whatever_the_strings_hold(seed):
     assert read(body, max_depth=depth).status["deep"] == value
     with pytest.raises(HookError, match="--max-answer-depth"):
         read(body, max_depth=depth - 1)
+
+
+@pytest.mark.parametrize(
+    ("model", "field"),
+    [(CompositeAnswer, "attachments"), (DecoratorAnswer, "children"), (MapAnswer, "children"), (GroupAnswer, "groups")],
+)
+def test_children_under_another_hooks_field_do_not_read_as_none(model, field):
+    with pytest.raises(HookError, match=f"lists objects under {field}, but"):
+        read(b'{"%s": [ {"name": "a"}]}' % field.encode(), model)
+    assert read(b'{"%s": [], "x": {"%s": [{}]}}' % (field.encode(), field.encode()), model) == model()
+
+
+def test_a_loose_answer_may_serve_two_kinds_of_controller():
+    assert read(b'{"children": [{}], "attachments": []}', DecoratorAnswer).attachments == []
