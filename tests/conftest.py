@@ -5,7 +5,7 @@ import gc
 
 import pytest
 
-pytest.register_assert_rewrite("tests.support")
+pytest.register_assert_rewrite("tests.support", "tests.guarantees.helpers")
 
 LOG_TAIL = 12_000
 # These wait for Leases, outages or installations. They start first, so that other workers use the CPU meanwhile

@@ -17,8 +17,8 @@ from broker.util.jsontext import encode, read_number, without
 M = TypeVar("M", bound=Model)
 
 _QUOTED_VALUE = re.compile(r"invalid (enum )?value .*", re.DOTALL)  # which may be a Secret's
-_OBJECT_LISTS = ("children", "attachments", "outputs", "patches")
-_CHILD_LISTS = ("children", "attachments", "outputs", "groups")
+_CHILD_LISTS = ("children", "attachments", "outputs")
+_OBJECT_LISTS = (*_CHILD_LISTS, "patches")
 _LIST_OF_OBJECTS = re.compile(rb"\[\s*\{")
 _DEFAULTS = SizeLimits()
 _NULL = msgspec.Raw(b"null")
@@ -38,7 +38,7 @@ def read_answer(body: bytes, model: type[M], *, strict: bool, max_depth: int, li
         if strict and (field := next(unknown_fields(msgspec.Raw(body), answer, ""), None)):
             raise HookError(f"the answer has the unknown field {field}, and the hook is strict")
         if not strict:
-            _refuse_misplaced_children(body, answer)
+            _refuse_misplaced_children(body, answer, "the answer")
     except msgspec.ValidationError as error:
         problem = _QUOTED_VALUE.sub("not one of the allowed values", describe_invalid(error, body=body))
         raise HookError(f"the answer is malformed: {problem}") from None
@@ -51,14 +51,18 @@ def read_answer(body: bytes, model: type[M], *, strict: bool, max_depth: int, li
     return answer
 
 
-def _refuse_misplaced_children(body: bytes, answer: Model) -> None:
+def _refuse_misplaced_children(body: bytes, holder: Model, title: str) -> None:
     """Under another kind of hook's field, they would read as an answer that wants none."""
-    own = [name for name in _CHILD_LISTS if hasattr(answer, name)]
-    if not own or any(getattr(answer, name) is not None for name in own):
-        return
-    for name in (name for name in _CHILD_LISTS if name not in own and f'"{name}"'.encode() in body):
-        if _LIST_OF_OBJECTS.match(_decode_fields(body).get(name, b"")):
-            raise HookError(f"the answer lists objects under {name}, but this hook's go under {own[0]}")
+    own = [name for name in _CHILD_LISTS if hasattr(holder, name)]
+    foreign = [name for name in (*_CHILD_LISTS, "groups") if not hasattr(holder, name)] if own else []
+    if all(getattr(holder, name) is None for name in own):
+        for name in (name for name in foreign if f'"{name}"'.encode() in body):
+            if _LIST_OF_OBJECTS.match(_decode_fields(body).get(name, b"")):
+                raise HookError(f"{title} lists objects under {name}, but this hook's go under {own[0]}")
+    groups = getattr(holder, "groups", None)
+    if groups and any(group.children is None for group in groups):
+        for position, raw in enumerate(_decode_items(_decode_fields(body)["groups"])):
+            _refuse_misplaced_children(bytes(raw), groups[position], f"groups[{position}]")
 
 
 def _check_objects(holder: Model, place: str, limits: SizeLimits) -> None:

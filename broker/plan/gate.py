@@ -20,7 +20,7 @@ from broker.plan.ownership import Ownership
 
 BRAKED = f"deleteLimit has stopped all deleting, until the controller's {names.RESYNC} annotation changes"
 WRITES_PENDING = "a write for this parent is still under way, or its reply was lost"
-_PARENT_CHANGED = "the parent has changed, or is being deleted"
+PARENT_CHANGED = "the parent has changed, or is being deleted"
 
 
 class DeleteBudget(NamedTuple):
@@ -148,14 +148,14 @@ def _is_no_longer_retained(action: Action, evidence: Evidence) -> str | None:
 def _parent_is_as_seen(action: Action, evidence: Evidence) -> str | None:
     """An orphaning delete changes an owned child's version late and a tracked one's never, so that stops no write."""
     was_seen_deleted = evidence.ownership and evidence.ownership.parent.deleting
-    return None if evidence.parent_confirmed or was_seen_deleted else _PARENT_CHANGED
+    return None if evidence.parent_confirmed or was_seen_deleted else PARENT_CHANGED
 
 
 def _may_be_adopted(action: Action, evidence: Evidence) -> str | None:
     if not (evidence.ownership and action.live and evidence.ownership.may_adopt(action.live)):
         return "it has another controller"
     # The garbage collector would take an object that a parent adopts just as it goes.
-    return None if evidence.parent_confirmed else _PARENT_CHANGED
+    return None if evidence.parent_confirmed else PARENT_CHANGED
 
 
 def _patch_is_answered(action: Action, evidence: Evidence) -> str | None:

@@ -1,5 +1,6 @@
 """Getting to a complete observation: observe, fetch what was missing or put the parent in order, and observe again."""
 
+from broker.definition.resources import ParentRule
 from broker.model.actions import Action, Verb
 from broker.model.errors import ApiError, ClusterError
 from broker.model.keys import REVISIONS
@@ -79,12 +80,13 @@ async def confirm_parent(plan: Plan, observed: Observed, reader: Reader) -> bool
     parent = await reader.reread(observed.resource, observed.parent.namespace, observed.parent.name)
     if parent is None or parent.uid != observed.parent.uid or parent.deleting:
         return False
-    return parent.version == observed.parent.version or _intent(parent) == _intent(observed.parent)
+    rule = observed.definition.parents[observed.resource.ref]
+    return parent.version == observed.parent.version or _intent(parent, rule) == _intent(observed.parent, rule)
 
 
-def _intent(parent: Stored) -> object:
+def _intent(parent: Stored, rule: ParentRule) -> object:
     """Not its status or annotations, which others may rewrite faster than any hook answers."""
-    return parent.labels, without(parent.decoded(), "metadata", "status")
+    return rule.selects(parent), parent.labels, without(parent.decoded(), "metadata", "status")
 
 
 def _needs_a_living_parent(action: Action, observed: Observed) -> bool:

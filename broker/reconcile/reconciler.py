@@ -5,7 +5,7 @@ from time import monotonic, time
 from broker.model.actions import Verb
 from broker.model.errors import BrokerError
 from broker.model.record import Event, StageReport, SyncRecord
-from broker.plan.gate import Evidence, withhold_unsafe
+from broker.plan.gate import PARENT_CHANGED, Evidence, withhold_unsafe
 from broker.plan.groups import fail_where_refused, failure_notices, group_reports
 from broker.plan.parent_updates import DropFinalizer
 from broker.plan.stages import Plan
@@ -69,6 +69,8 @@ async def _sync(observed: Observed, context: Context, state: ParentState, record
     confirmed = bool(plan.actions) and await confirm_parent(plan, observed, context.reader)
     known = evidence.for_plan(observed, responses, desired, plan, context.writer.delete_budget(), confirmed)
     gated = withhold_unsafe(plan.actions, known)
+    if gated.withheld and any(each.reason == PARENT_CHANGED for each in gated.withheld):
+        record.resync_in(POLL_SECONDS)  # a change that is undone in time wakes no input of a map
 
     applier = Applier(observed, context)
     record.add(await applier.apply(plan, gated))

@@ -98,3 +98,10 @@ def test_children_under_another_hooks_field_do_not_read_as_none(model, field):
 
 def test_a_loose_answer_may_serve_two_kinds_of_controller():
     assert read(b'{"children": [{}], "attachments": []}', DecoratorAnswer).attachments == []
+
+
+def test_children_under_the_wrong_field_are_refused_beside_groups_and_in_one():
+    with pytest.raises(HookError, match="the answer lists objects under children"):
+        read(b'{"children": [{}], "groups": []}', DecoratorAnswer)
+    with pytest.raises(HookError, match=r"groups\[1\] lists objects under attachments"):
+        read(b'{"children": [], "groups": [{"name": "a"}, {"name": "b", "attachments": [{}]}]}')

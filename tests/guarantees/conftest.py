@@ -2,8 +2,6 @@ import pytest
 
 from tests.support.proxy import Proxy
 
-pytest.register_assert_rewrite("tests.guarantees.helpers")
-
 
 @pytest.fixture
 def away(lab):

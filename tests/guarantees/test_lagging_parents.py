@@ -7,7 +7,6 @@ import pytest
 from tests.guarantees.helpers import ANYWHERE, assert_survives, deny_updates, let_broker_work, wait_until_orphaned
 from tests.kinds.test_map import OUTPUT, mapper
 from tests.support.kinds import CONFIG_MAP, PARENT, SECRET, WIDGET
-from tests.support.lab import SELECTED_BY
 
 
 @contextmanager
@@ -66,17 +65,24 @@ def test_an_owned_child_survives_while_the_garbage_collector_is_behind_too(lab, 
         assert_survives(kube, child)
 
 
-@pytest.mark.parametrize("change", ["edited", "deselected"])
+@pytest.mark.parametrize("change", ["edited", "deselected", "deselected by annotation"])
 def test_a_change_of_the_parent_stops_a_delete_that_a_later_change_causes(lab, kube, proxy, change):
     def sync(call):
         return {"attachments": [CONFIG_MAP("a")] if call.related(SECRET) or call.spec.get("keep") else []}
 
     kube.create(SECRET("source"))
-    parent = lab.decorator(sync, relatedResources=[SECRET.rule()]).parent(keep=False)
+    rule = PARENT.rule(
+        labelSelector={"matchLabels": {"of": lab.name}}, annotationSelector={"matchAnnotations": {"on": "1"}}
+    )
+    controller = lab.decorator(sync, resources=[rule], relatedResources=[SECRET.rule()])
+    parent = controller.parent(metadata={"labels": {"of": lab.name}, "annotations": {"on": "1"}}, keep=False)
     child = kube.wait_for(CONFIG_MAP, "a")
     let_broker_work(lab)
     with proxy.holding_events(PARENT):
-        parent.edit(keep=True) if change == "edited" else parent.label({SELECTED_BY: None})
+        if change == "edited":
+            parent.edit(keep=True)
+        else:
+            parent.label({"of": None}) if change == "deselected" else parent.annotate({"on": None})
         since = len(proxy.exchanges)
         kube.delete(SECRET, "source")
         proxy.wait_for(lambda each: each.status and each.method == "GET" and "/parents/" in each.path, after=since)
@@ -101,3 +107,23 @@ def test_a_tracked_child_survives_a_second_and_orphaning_delete_during_a_finaliz
         let_broker_work(lab)
     parent.sync_again("finalize")
     assert_survives(away, child)
+
+
+def test_an_outputs_delete_is_made_later_although_the_change_that_withheld_it_is_undone(lab, kube):
+    lab.own_broker("--workers=1")
+    for name in ("gone", "other"):
+        kube.create(WIDGET(name))
+    parent = (controller := mapper(lab, tombstone={"outputs": []})).parent(selector={})
+    parent.wait_for(lambda obj: obj["status"]["outputs"][OUTPUT.resource]["total"] == 2)
+    with controller.hooks["map"].held():  # the other input keeps the worker from the parent's own sync
+        with controller.hooks["tombstone"].held():
+            kube.delete(WIDGET, "gone")
+            parent.wait_call(hook="tombstone")
+            kube.patch(WIDGET, "other", {"spec": {"v": 2}})
+            let_broker_work(lab)
+            parent.label({"busy": "yes"})
+            let_broker_work(lab)
+        parent.wait_call(lambda call: call["input"]["spec"]["v"] == 2, hook="map")
+        parent.label({"busy": None})
+        let_broker_work(lab)
+    kube.wait_gone(OUTPUT, "gone")
