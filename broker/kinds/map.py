@@ -39,7 +39,7 @@ _UNSEEN_INPUT = "its input may be in a namespace that is not watched (--namespac
 class _Tally:
     """The counts in a parent's status. They are kept up part by part, so that one change is cheap among thousands."""
 
-    fingerprint: int
+    fingerprint: int | None  # of the parent for which all parts were woken
     by_part: dict[str, _Counts] = field(default_factory=dict)
     total: _Counts = field(default_factory=Counter)
     generation: int = 0
@@ -233,6 +233,8 @@ class Map:
                 Wait(kind.describe(*key[1:]), _UNSEEN_INPUT) for key, (kind, _) in observed.children.items()
             ]
         tally, counts = self._tallies.get(observed.parent.uid), self._counts(observed, lookup, observed.part, resource)
+        if tally and tally.fingerprint != fingerprint(observed.content):
+            tally.fingerprint = None  # the edit may be undone before the parent's own sync sees it
         changed_total = tally is not None and not lookup.missing and tally.set(observed.part, counts)
         return inputs._replace(wake_parts=[""]) if changed_total else inputs
 

@@ -127,3 +127,24 @@ def test_an_outputs_delete_is_made_later_although_the_change_that_withheld_it_is
         parent.label({"busy": None})
         let_broker_work(lab)
     kube.wait_gone(OUTPUT, "gone")
+
+
+def test_an_output_goes_if_only_its_inputs_sync_saw_a_wider_selector(lab, kube, proxy):
+    def writes_status(exchange):
+        return exchange.path.endswith("/parents/parent/status")
+
+    for name in ("first", "in"):
+        kube.create(WIDGET(name, labels={"chosen": "yes"}))
+    parent = mapper(lab).parent(selector=(chosen := {"matchLabels": {"chosen": "yes"}}))
+    parent.wait_for(lambda obj: obj["status"]["outputs"][OUTPUT.resource]["total"] == 2)
+    since = len(proxy.exchanges)
+    with proxy.holding(writes_status):
+        kube.delete(WIDGET, "first")
+        proxy.wait_for(writes_status, after=since)
+        parent.edit(selector={"matchLabels": None})
+        let_broker_work(lab)
+        kube.label(WIDGET, "in", {"chosen": "no"})
+        parent.wait_call(lambda call: call["input"]["metadata"]["labels"] == {"chosen": "no"}, hook="map")
+        parent.edit(selector=chosen)
+        let_broker_work(lab)
+    kube.wait_gone(OUTPUT, "in")
