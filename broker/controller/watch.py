@@ -95,9 +95,11 @@ class Watch:
         assert stored
         for selection, before, after in changes:
             if selected_change_matters(selection, before, after):
-                self._wake(selection, stored, trigger_for("related", resource, stored), fresh)
+                self._wake(selection, stored, before, trigger_for("related", resource, stored), fresh)
 
-    def _wake(self, selection: Selection, stored: Stored, trigger: Trigger, fresh: bool) -> None:
+    def _wake(self, selection: Selection, stored: Stored, before: Stored | None, trigger: Trigger, fresh: bool) -> None:
         part = self._kind.part_for(stored, as_child=False) if selection.interest is Interest.CONTENT else ""
+        if part is None and before:  # an input that has become an output
+            part = self._kind.part_for(before, as_child=False)
         for work in self.followers[selection] if part is not None else ():
             self._parent_index.wake(work.parent, part or work.subject.part, trigger, fresh)

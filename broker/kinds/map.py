@@ -236,7 +236,8 @@ class Map:
         if tally and tally.fingerprint != fingerprint(observed.content):
             tally.fingerprint = None  # the edit may be undone before the parent's own sync sees it
         changed_total = tally is not None and not lookup.missing and tally.set(observed.part, counts)
-        return inputs._replace(wake_parts=[""]) if changed_total else inputs
+        selections = [selection for _, selection in selected]
+        return inputs._replace(wake_parts=[""] if changed_total else (), selections=selections)
 
     def _output_tables(self, lookup: Lookup) -> list[Table]:
         return [table for table in map(lookup.reader.table, self.definition.children) if isinstance(table, Table)]

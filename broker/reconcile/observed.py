@@ -8,6 +8,7 @@ import msgspec
 
 from broker.definition.controller import Definition
 from broker.definition.related import RelatedRule
+from broker.definition.selections import Selection
 from broker.model.clusters import RemoteView
 from broker.model.errors import BrokerError
 from broker.model.keys import Key, Resource, ResourceRef
@@ -52,6 +53,10 @@ class Inputs(NamedTuple):
     input: Stored | None = None
     title: str = ""
     wake_parts: Sequence[str] = ()
+    selections: Sequence[Selection] = ()  # of all the parent's inputs
+
+    def selects(self, ref: ResourceRef, stored: Stored) -> bool:
+        return any(each.ref.group_resource == ref.group_resource and each.matches(stored) for each in self.selections)
 
 
 class Observed(msgspec.Struct, frozen=True, kw_only=True):

@@ -48,7 +48,9 @@ class Takeover:
         desired, holder, ownership = child.desired, child.live, self._observed.ownership
         assert holder
         resource = desired.resource
-        is_by_rule = ownership.takes_over(resource, desired.rule, holder)
+        # Two inputs that adopted each other would both stop being inputs, and so both be deleted.
+        is_input = names.TRACKED_BY not in holder.annotations and self._observed.inputs.selects(resource.ref, holder)
+        is_by_rule = not is_input and ownership.takes_over(resource, desired.rule, holder)
         is_restored = lost_its_parent(ownership, resource, holder, self._reader.exists)
         if not (is_by_rule or is_restored):
             return False

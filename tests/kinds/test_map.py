@@ -387,3 +387,25 @@ def test_a_rolling_method_is_refused_at_admission(lab):
     }
     with pytest.raises(ApiError, match="a rolling method is not allowed"):
         lab.create(MAP(lab.name, spec=spec))
+
+
+def test_two_inputs_do_not_adopt_each_other(lab, kube):
+    def replicate(call):
+        return {"outputs": [OUTPUT(name) for name in "ab" if name != call["input"]["metadata"]["name"]]}
+
+    inputs = [kube.create(OUTPUT(name)) for name in "ab"]
+    mapper(lab, replicate, inputs=[OUTPUT], rule={"adoptSelector": {}}).parent().wait_error("not this parent's")
+    assert [kube.get(OUTPUT, name) for name in "ab"] == inputs
+
+
+def test_an_input_that_becomes_another_parents_output_loses_its_own_outputs(lab, kube):
+    def copy(call):
+        return {"outputs": [OUTPUT(call["input"]["metadata"]["name"] + "-copy")]}
+
+    controller = mapper(lab, copy, inputs=[OUTPUT], rule={"adoptSelector": {}})
+    for name in ("a-copy", "a"):
+        kube.create(OUTPUT(name, labels={f"for-{name}": "yes"}))
+    controller.parent("first", selector={"matchLabels": {"for-a-copy": "yes"}})
+    kube.wait_for(OUTPUT, "a-copy-copy")
+    controller.parent("second", selector={"matchLabels": {"for-a": "yes"}})
+    kube.wait_gone(OUTPUT, "a-copy-copy")
