@@ -52,7 +52,7 @@ class Desired(NamedTuple):
     groups: Mapping[str, Group] = {}  # the plain children are the group named ""
     children: Sequence[DesiredChild] = ()
     patches: Sequence[Patch] = ()
-    patch_targets: frozenset[Key] = frozenset()  # those that exist
+    patch_targets: frozenset[Key] | None = None  # those that exist; None unless their hook has answered
     patch_writes: Sequence[Action] = ()
     repairs: Mapping[Claim, Child] = {}  # of children that have drifted from an older revision
     kept: Sequence[Repair] = ()  # of what groups that wait had before
@@ -98,7 +98,7 @@ async def _compare(
             assess(group, groups)
         elif group.uninstalled:
             group.message = f"waiting for {group.uninstalled[0].title}: its kind is not installed"
-    report, targets, writes, kept = comparison.report, frozenset[Key](), list[Action](), []
+    report, targets, writes, kept = comparison.report, frozenset[Key]() if own else None, list[Action](), []
     if own and observed.definition.patches:
         targets, writes = await PatchComparison(observed, context.reader, state, report).writes(patches)
     repairs = await comparison.repairs(responses, children) if responses.older else {}

@@ -24,6 +24,8 @@ def before_hooks(observed: Observed, parent_confirmed: bool) -> Evidence:
     return Evidence(
         controller=definition.id,
         ownership=observed.ownership,
+        answered=observed.orphaning,
+        orphaning=observed.orphaning,
         incomplete=observed.unavailable[0].why if observed.unavailable else "",
         retained=observed.retained,
         manages_children=definition.manages_children,
@@ -69,7 +71,7 @@ def _from_responses(
         silent_groups=silent,
         waiting_groups=[name for name, group in desired.groups.items() if not group.answered],
         misread={child.name for child in uninstalled if not child.recognised},
-        desired_patches=desired.patch_targets if own and desired.groups else None,
+        desired_patches=desired.patch_targets,
         incomplete=observed.incomplete or desired.unshown,
         retained=retention.retained,
         unretained=retention.unretained,

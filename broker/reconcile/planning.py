@@ -33,6 +33,8 @@ def plan_preparation(observed: Observed, state: ParentState) -> Plan:
     plan, tracked = Plan(), dict[Key, bool]()
     if definition.manages_children or parent.deleting:
         is_deselected = observed.phase is Phase.FINALIZING and not parent.deleting
+        # The garbage collector has done its orphaning, and would delete a child that came after that.
+        releases_owned = observed.phase is Phase.FINALIZING and observed.orphaning and "orphan" not in parent.finalizers
         for key, (resource, stored) in observed.children.items():
             if stored.deleting or (is_deselected and not (ownership.names_controller or key in observed.holders)):
                 continue  # a deselected parent's owned objects may be its next controller's
@@ -41,6 +43,8 @@ def plan_preparation(observed: Observed, state: ParentState) -> Plan:
             ):
                 tracked[key] = True
                 plan.actions.append(mark)
+            elif releases_owned:
+                plan.actions.append(ownership.release(resource, stored))
             elif mark := ownership.renew_reference(resource, stored):
                 plan.actions.append(mark)
         for stored in observed.stored_revisions if observed.phase is Phase.SYNCING or parent.deleting else ():
@@ -103,7 +107,7 @@ def build_plan(observed: Observed, responses: Responses, desired: Desired, state
         keep_in_order(plan, known, observed.children, sees_all=not observed.incomplete)
     plan.actions += desired.patch_writes
     if responses.own and observed.patched:
-        plan.actions += _withdrawals(observed, desired.patch_targets)
+        plan.actions += withdrawals(observed, desired.patch_targets or ())
     plan.groups = {name: group for name, group in {**groups, **removing}.items() if name}
     plan.hold = plan_hold(
         observed,
@@ -142,7 +146,7 @@ def plan_cleanup(observed: Observed) -> Plan:
     plan.groups = pruning.add_to(plan, {"": Group("")}, ())
     if not observed.orphaning:
         _remove_volume_users(plan, observed, pruning, pruning.due if groups_first else leaving, ())
-    plan.actions += _withdrawals(observed, ())
+    plan.actions += withdrawals(observed, ())
     stuck = dict.fromkeys(observed.unreachable, "is unreachable")
     stuck |= dict.fromkeys(observed.replaced_clusters, "now leads to another cluster")
     for name, why in stuck.items():
@@ -221,10 +225,10 @@ def _remove_volume_users(
             plan.actions += pruning.removal(resource, stored)
 
 
-def _withdrawals(observed: Observed, desired: Collection[Key]) -> list[Action]:
+def withdrawals(observed: Observed, desired: Collection[Key]) -> list[Action]:
     manager, kept = observed.ownership.patch_manager, {*desired, *observed.unwithdrawable}
-    withdrawals = (withdraw_patch(*target, manager) for key, target in observed.patched.items() if key not in kept)
-    return [action for action in withdrawals if action]
+    actions = (withdraw_patch(*target, manager) for key, target in observed.patched.items() if key not in kept)
+    return [action for action in actions if action]
 
 
 def _tell_of_holders(plan: Plan, observed: Observed) -> None:

@@ -19,11 +19,11 @@ from broker.reconcile.load import POLL_SECONDS, confirm_parent, load
 from broker.reconcile.masking import hide_secret_values
 from broker.reconcile.observed import Observed, Phase
 from broker.reconcile.owed import forget_after_cleanup, forget_after_cleanup_at_once, forget_after_sync
-from broker.reconcile.planning import build_plan, plan_cleanup, plan_retaining
+from broker.reconcile.planning import build_plan, plan_cleanup, plan_retaining, withdrawals
 from broker.reconcile.pruned_status import recheck_pruned_status
 from broker.reconcile.remarks import children_left_outdated, server_warnings
 from broker.reconcile.remember import apply_errors, remember_children, remember_outcomes
-from broker.reconcile.responses import Outcome, Responses, read_retaining
+from broker.reconcile.responses import Outcome, Responses, read_patch_targets, read_retaining
 from broker.reconcile.seams import Context
 from broker.reconcile.state import ParentState
 
@@ -65,6 +65,9 @@ async def _sync(observed: Observed, context: Context, state: ParentState, record
     elif _may_only_retain(observed, responses):
         listed = read_retaining(observed, responses, context.kind.vocabulary.children)
         plan = plan_retaining(observed, listed, state)
+    if observed.patched and _may_only_withdraw(observed, responses):
+        desired = Desired(StageReport(), patch_targets=read_patch_targets(observed, responses))
+        plan.actions += withdrawals(observed, desired.patch_targets or ())
 
     confirmed = bool(plan.actions) and await confirm_parent(plan, observed, context.reader)
     known = evidence.for_plan(observed, responses, desired, plan, context.writer.delete_budget(), confirmed)
@@ -168,6 +171,13 @@ def _may_only_retain(observed: Observed, responses: Responses) -> bool:
     if own is None or not parent.deleting or observed.orphaning:
         return False
     return own.finalized or (not own.error and observed.definition.hook_finalizer in parent.finalizers)
+
+
+def _may_only_withdraw(observed: Observed, responses: Responses) -> bool:
+    """A finalize hook or the garbage collector may wait for a patch to go, though no child is written any more."""
+    own, is_held = responses.own, observed.definition.hook_finalizer in observed.parent.finalizers
+    is_at_work = own is not None and not (own.error or own.finalized) and observed.phase is Phase.FINALIZING
+    return is_at_work and is_held and not observed.writes_children
 
 
 def _tell_what_is_unseen(observed: Observed, record: SyncRecord) -> None:

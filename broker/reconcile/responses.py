@@ -12,11 +12,12 @@ from broker.definition.resources import ChildRules
 from broker.model import names
 from broker.model.errors import DeclaredError, HookError
 from broker.model.health import Health
-from broker.model.keys import HOME
+from broker.model.keys import HOME, Key
 from broker.model.record import StageReport
 from broker.plan.children import Group, State
 from broker.plan.desired import DesiredChild, Destination
 from broker.plan.groups import new_group
+from broker.plan.patches import read_patches
 from broker.plan.retention import with_holders_retained
 from broker.plan.revisions import Claim, Revision
 from broker.reconcile.observed import Observed, Phase
@@ -123,6 +124,14 @@ def read_retaining(observed: Observed, responses: Responses, word: str) -> list[
     listed = (*own.children, *(child for group in own.groups for child in _children_of(group, word)[1]))
     read = read_groups(observed, own, word, responses.declared) if any(policy in bytes(raw) for raw in listed) else []
     return [child for _, desired in read for child in desired]
+
+
+def read_patch_targets(observed: Observed, responses: Responses) -> frozenset[Key]:
+    """The patched objects that an answer still names, under whichever API group."""
+    listed = responses.own.patches if responses.own else ()
+    patches = read_patches(listed, observed.definition.patches, observed.kinds, observed.parent.namespace)
+    named = {(patch.resource.kind, *patch.key[1:]) for patch in patches}
+    return frozenset(key for key, (kind, _) in observed.patched.items() if (kind.kind, *key[1:]) in named)
 
 
 def read_children(

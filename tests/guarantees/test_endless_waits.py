@@ -9,11 +9,13 @@ from tests.guarantees.helpers import (
     assert_survives,
     install,
     let_broker_work,
+    let_collector_work,
     new_kind,
     reconfigure,
     spec_as_answer,
     stop_serving_first_version,
     wait_until_broker_misses,
+    wait_until_orphaned,
 )
 from tests.kinds.test_map import mapper
 from tests.reconcile.test_teardown import DATA
@@ -41,6 +43,7 @@ from tests.support.kinds import (
     SECRET,
     STATEFUL_SET,
     WIDGET,
+    owner_reference,
     pod_spec,
     workload_spec,
 )
@@ -483,3 +486,37 @@ def test_a_parent_that_waits_for_a_retired_version_goes_once_its_objects_are_gon
     wait_until_it_rests(lab, parent)
     away.delete(*(CRD, crd) if way_out == "crd" else (new_kind(lab), "c"))
     parent.wait_gone()
+
+
+@pytest.mark.parametrize("how", ["Orphan", "Foreground"])
+def test_a_finalize_hook_that_may_write_no_child_still_has_its_patches_withdrawn(lab, kube, how):
+    patches = [SECRET(name, labels={"a": "b"}) for name in ("dropped", "kept")]
+    controller = lab.composite({"patches": patches}, finalize={"patches": patches[1:]}, patchResources=[SECRET.rule()])
+    parent = controller.parent()
+    owner = owner_reference(parent.get(), blockOwnerDeletion=True)
+    kube.create(SECRET("slow", ownerReferences=[owner], finalizers=["lab.test/hold"]))  # a foreground deletion lasts
+    lab.cleanup.callback(kube.patch, SECRET, "slow", {"metadata": {"finalizers": None}})
+    for name in ("dropped", "kept"):
+        kube.create(SECRET(name))
+        kube.wait_for(SECRET, name, lambda obj: obj["metadata"]["labels"])
+    let_collector_work(lab)
+    parent.delete(how)
+    kube.wait_for(SECRET, "dropped", lambda obj: "labels" not in obj["metadata"])
+    parent.sync_again("finalize")
+    assert kube.get(SECRET, "kept")["metadata"]["labels"] == {"a": "b"}
+
+
+def test_a_child_that_is_created_during_an_orphaning_delete_is_released_before_finalize_sees_it(lab, kube, proxy):
+    def is_create(exchange):
+        return exchange.method == "POST" and exchange.concerns(CONFIG_MAP)
+
+    parent = lab.composite(finalize=lambda call: {"finalized": not call.children(CONFIG_MAP)}).parent()
+    parent.settle()
+    with proxy.holding(is_create):
+        parent.edit(children=[CONFIG_MAP("a")])
+        proxy.wait_for(is_create)
+        parent.delete("Orphan")
+        wait_until_orphaned(parent)
+    child = kube.wait_for(CONFIG_MAP, "a")
+    parent.wait_gone()
+    assert "ownerReferences" not in assert_survives(kube, child)["metadata"]
