@@ -34,7 +34,9 @@ def plan_preparation(observed: Observed, state: ParentState) -> Plan:
     if definition.manages_children or parent.deleting:
         is_deselected = observed.phase is Phase.FINALIZING and not parent.deleting
         # The garbage collector has done its orphaning, and would delete a child that came after that.
-        releases_owned = observed.phase is Phase.FINALIZING and observed.orphaning and "orphan" not in parent.finalizers
+        releases_owned = (
+            observed.orphaning and "orphan" not in parent.finalizers and observed.phase is not Phase.CLEANING
+        )
         for key, (resource, stored) in observed.children.items():
             if stored.deleting or (is_deselected and not (ownership.names_controller or key in observed.holders)):
                 continue  # a deselected parent's owned objects may be its next controller's

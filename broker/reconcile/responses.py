@@ -130,8 +130,8 @@ def read_patch_targets(observed: Observed, responses: Responses) -> frozenset[Ke
     """The patched objects that an answer still names, under whichever API group."""
     listed = responses.own.patches if responses.own else ()
     patches = read_patches(listed, observed.definition.patches, observed.kinds, observed.parent.namespace)
-    named = {(patch.resource.kind, *patch.key[1:]) for patch in patches}
-    return frozenset(key for key, (kind, _) in observed.patched.items() if (kind.kind, *key[1:]) in named)
+    uids = {observed.patched[patch.key][1].uid for patch in patches if patch.key in observed.patched}
+    return frozenset(key for key, (_, target) in observed.patched.items() if target.uid in uids)
 
 
 def read_children(

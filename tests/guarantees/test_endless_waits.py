@@ -7,6 +7,7 @@ from tests.guarantees.helpers import (
     CLAIM,
     NOT_INSTALLED,
     assert_survives,
+    deny_updates,
     install,
     let_broker_work,
     let_collector_work,
@@ -506,17 +507,30 @@ def test_a_finalize_hook_that_may_write_no_child_still_has_its_patches_withdrawn
     assert kube.get(SECRET, "kept")["metadata"]["labels"] == {"a": "b"}
 
 
-def test_a_child_that_is_created_during_an_orphaning_delete_is_released_before_finalize_sees_it(lab, kube, proxy):
+@pytest.mark.parametrize("held_by", ["the finalize hook", "somebody else"])
+def test_a_child_that_is_created_during_an_orphaning_delete_is_released(lab, kube, proxy, held_by):
     def is_create(exchange):
         return exchange.method == "POST" and exchange.concerns(CONFIG_MAP)
 
-    parent = lab.composite(finalize=lambda call: {"finalized": not call.children(CONFIG_MAP)}).parent()
+    if held_by == "somebody else":
+        parent = lab.composite().parent(metadata={"finalizers": ["lab.test/hold"]})
+        lab.cleanup.callback(kube.patch, PARENT, parent.name, {"metadata": {"finalizers": None}})
+    else:
+        parent = lab.composite(finalize=lambda call: {"finalized": not call.children(CONFIG_MAP)}).parent()
     parent.settle()
     with proxy.holding(is_create):
         parent.edit(children=[CONFIG_MAP("a")])
         proxy.wait_for(is_create)
         parent.delete("Orphan")
         wait_until_orphaned(parent)
-    child = kube.wait_for(CONFIG_MAP, "a")
-    parent.wait_gone()
-    assert "ownerReferences" not in assert_survives(kube, child)["metadata"]
+    kube.wait_for(CONFIG_MAP, "a", lambda obj: "ownerReferences" not in obj["metadata"])
+    if held_by == "the finalize hook":
+        parent.wait_gone()
+
+
+def test_the_hook_finalizer_stays_until_the_garbage_collector_has_orphaned_every_child(lab, kube):
+    parent = lab.composite(finalize={"finalized": True}).parent(children=[CONFIG_MAP("a")])
+    deny_updates(lab, kube.wait_for(CONFIG_MAP, "a"))
+    parent.delete("Orphan")
+    parent.sync_again("finalize")
+    assert f"metacontroller.io/compositecontroller-{parent.controller.name}" in parent.finalizers
