@@ -126,7 +126,8 @@ class Remote:
                 return problem and f"{problem}; the previous credentials are still in use"
             except ClusterError as error:
                 problem, self._retry_after = problem or str(error), error.retry_after or 0
-        await self._disconnect(in_doubt=bool(logins or self._proven))  # missing or malformed credentials leave none
+        # A cluster that has never had usable credentials is in no outage. One that loses its Secret may get another.
+        await self._disconnect(in_doubt=bool(logins or self._proven or self.view.ready))
         return problem
 
     async def _disconnect(self, in_doubt: bool) -> None:

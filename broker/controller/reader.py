@@ -53,7 +53,7 @@ class LiveReader:
         for write in pending.to_reread(uid):
             ref = write.resource.ref
             # A cluster that is away is listed afresh when it is back, and so is a kind that is not served.
-            is_listed_later = ref.cluster and not self._services.remotes.is_ready(ref.cluster)
+            is_listed_later = ref.cluster and not self._is_watching(ref)
             try:
                 if not is_listed_later and (found := await self.reread(*write)):
                     pending.found(uid, Key(ref, write.namespace, write.name), found)
@@ -61,6 +61,12 @@ class LiveReader:
                 if error.code != 404 or await self.locate(ref) == ref:
                     raise
             pending.was_reread(uid, write)
+
+    def _is_watching(self, remote: ResourceRef) -> bool:
+        """An API server whose etcd is down still answers the probe."""
+        watch = self._watches.by_resource.get(remote)
+        has_failed = watch and watch.store.unknown and watch.store.unknown.transient
+        return self._services.remotes.is_ready(remote.cluster) and not has_failed
 
     def has_pending_writes(self) -> bool:
         return self._pending.exist_for(self._work.state.uid)

@@ -32,7 +32,7 @@ _MOST_ROUNDS = 40  # each level of `follow` may take four
 async def load(context: Context, state: ParentState, record: SyncRecord, *, finalized: bool = False) -> Observed | None:
     """None when there is nothing to do now; the record says why."""
     fetched, prepares, frees = Fetched(finalized=finalized), True, True
-    await context.reader.catch_up()
+    unread = await _catch_up(context.reader)
     for _ in range(_MOST_ROUNDS):
         parent = _find_parent(context, state, record, fetched)
         if parent is None or record.resource is None:
@@ -49,8 +49,8 @@ async def load(context: Context, state: ParentState, record: SyncRecord, *, fina
                 if goes_on:
                     continue
                 return None
-            if observed.failure:
-                raise observed.failure
+            if failure := unread or observed.failure:
+                raise failure
             if updates := forget_after_deselection(observed):
                 record.add(await Applier(observed, context).update_parent(updates, evidence.for_cleanup(observed)))
                 if observed.writes_pending:
@@ -71,6 +71,15 @@ async def load(context: Context, state: ParentState, record: SyncRecord, *, fina
         if not await _fetch(observed, parent, context, state, record, fetched):
             return None
     raise ClusterError("the parent or its objects kept changing while they were read")
+
+
+async def _catch_up(reader: Reader) -> ApiError | None:
+    """A failure ends the sync only after the marks that need no hook, since it may be another cluster's."""
+    try:
+        await reader.catch_up()
+    except ApiError as error:
+        return error
+    return None
 
 
 async def confirm_parent(plan: Plan, observed: Observed, reader: Reader) -> bool:

@@ -4,10 +4,10 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from tests.guarantees.helpers import ANYWHERE, assert_survives, cleanup_finalizer
+from tests.guarantees.helpers import ANYWHERE, assert_survives, cleanup_finalizer, reconfigure
 from tests.support.groups import declared, group, wait_states
 from tests.support.hook import Reply
-from tests.support.kinds import CONFIG_MAP, CRD, SECRET
+from tests.support.kinds import CONFIG_MAP, CRD, SECRET, owners
 from tests.support.kube import ApiError
 from tests.support.remote import FLEET, REMOTE_CLUSTER
 from tests.support.waiting import eventually
@@ -108,3 +108,33 @@ def test_a_parent_that_registers_and_retains_its_cluster_cleans_it_up(lab, kube,
     parent.wait_gone()
     assert not fleet.kube.names(CONFIG_MAP) & {"db", "app"}
     assert kube.find(REMOTE_CLUSTER, name)
+
+
+def test_a_failed_write_to_a_cluster_without_its_etcd_holds_nothing_up_at_home(kube, fleet, gateway, cluster):
+    def far(*names):
+        return [group("far", *map(CONFIG_MAP, names), cluster=cluster.name)]
+
+    controller = fleet.composite(children=[CONFIG_MAP.rule(), SECRET.rule()])
+    parent = controller.parent(children=[SECRET("data")], groups=far("a"))
+    wait_states(parent, far="Ready")
+    with gateway.refusing(lambda exchange: exchange.concerns(CONFIG_MAP), 500):
+        parent.edit(groups=far("a", "b"))
+        gateway.wait_for(lambda each: each.method == "GET" and each.path.endswith("/configmaps/b"))
+        reconfigure(controller, childResources=[CONFIG_MAP.rule(), SECRET.rule(deletionPolicy="Retain")])
+        kube.wait_for(SECRET, "data", lambda obj: not owners(obj))
+        gateway.drop_watches()
+        parent.edit(children=[SECRET("data"), SECRET("new")])
+        kube.wait_for(SECRET, "new")
+
+
+def test_a_cluster_that_loses_its_secret_costs_no_child_at_first(kube, fleet):
+    def sync(call):
+        return {"children": [CONFIG_MAP(name) for name, view in call["clusters"].items() if view["ready"]]}
+
+    cluster = fleet.register()
+    parent = fleet.composite(sync).parent()
+    child = kube.wait_for(CONFIG_MAP, cluster.name)
+    kube.delete(SECRET, cluster.name)
+    eventually(lambda: not parent.poke()["clusters"][cluster.name]["ready"])
+    parent.sync_again()
+    assert_survives(kube, child)
