@@ -108,7 +108,7 @@ class Remote:
             raise
         except Exception as error:
             log.exception("connecting to a cluster failed on a bug in the broker", cluster=self._stored.name)
-            await self._disconnect(in_doubt=True)
+            await self._disconnect()
             return f"a bug in the broker ({type(error).__name__}); see its log"
 
     async def _keep_connected(self) -> str:
@@ -126,15 +126,14 @@ class Remote:
                 return problem and f"{problem}; the previous credentials are still in use"
             except ClusterError as error:
                 problem, self._retry_after = problem or str(error), error.retry_after or 0
-        # A cluster that has never had usable credentials is in no outage. One that loses its Secret may get another.
-        await self._disconnect(in_doubt=bool(logins or self._proven or self.view.ready))
+        await self._disconnect()
         return problem
 
-    async def _disconnect(self, in_doubt: bool) -> None:
+    async def _disconnect(self) -> None:
         if self.view.ready or self.view.connecting:
             self._lost_at = monotonic()
             try:
-                self._show(self.view._replace(ready=False, connecting=False, in_doubt=in_doubt))
+                self._show(self.view._replace(ready=False, connecting=False, in_doubt=True))
             finally:
                 await self._cluster.switch_to(None)
 

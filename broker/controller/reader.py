@@ -53,7 +53,9 @@ class LiveReader:
         for write in pending.to_reread(uid):
             ref = write.resource.ref
             # A cluster that is away is listed afresh when it is back, and so is a kind that is not served.
-            is_listed_later = ref.cluster and not self._is_watching(ref)
+            is_listed_later = ref.cluster and not self._services.remotes.is_ready(ref.cluster)
+            if ref.cluster and not is_listed_later and self._has_failed(ref):
+                continue  # it stays pending, since that watch may resume with no list
             try:
                 if not is_listed_later and (found := await self.reread(*write)):
                     pending.found(uid, Key(ref, write.namespace, write.name), found)
@@ -62,11 +64,10 @@ class LiveReader:
                     raise
             pending.was_reread(uid, write)
 
-    def _is_watching(self, remote: ResourceRef) -> bool:
+    def _has_failed(self, remote: ResourceRef) -> bool:
         """An API server whose etcd is down still answers the probe."""
         watch = self._watches.by_resource.get(remote)
-        has_failed = watch and watch.store.unknown and watch.store.unknown.transient
-        return self._services.remotes.is_ready(remote.cluster) and not has_failed
+        return bool(watch and watch.store.unknown and watch.store.unknown.transient)
 
     def has_pending_writes(self) -> bool:
         return self._pending.exist_for(self._work.state.uid)

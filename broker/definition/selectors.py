@@ -10,6 +10,8 @@ from broker.api.decoding import describe_invalid
 from broker.api.rules import AnnotationSelector, LabelSelector
 from broker.model.errors import DefinitionError
 
+_KEY = r"[A-Za-z0-9][-A-Za-z0-9_./]*"
+
 
 class Requirement(NamedTuple):
     key: str
@@ -55,8 +57,11 @@ def compile_selector(spec: LabelSelector | AnnotationSelector | None, place: str
         if takes_values != bool(item.values):
             need = "needs values" if takes_values else "takes no values"
             raise DefinitionError(f"{place}.matchExpressions[{position}]: {item.operator} {need}")
+        is_negative = item.operator in ("NotIn", "DoesNotExist")
+        if is_negative and not re.fullmatch(_KEY, item.key):  # no object has that key, so all would match
+            raise DefinitionError(f"{place}.matchExpressions[{position}]: the key is not a valid one")
         values = frozenset(item.values) if item.values else None
-        requirements.append(Requirement(item.key, item.operator in ("In", "Exists"), values))
+        requirements.append(Requirement(item.key, not is_negative, values))
     return Selector(tuple(sorted((equal or {}).items())), tuple(requirements))
 
 
@@ -72,7 +77,6 @@ def selector_from(value: Any, place: str) -> Selector:
         raise DefinitionError(describe_invalid(error, place)) from None
 
 
-_KEY = r"[A-Za-z0-9][-A-Za-z0-9_./]*"
 _TERM = re.compile(
     rf"\s*(?:(?P<absent>!)\s*(?P<bare>{_KEY})|(?P<key>{_KEY})"
     r"(?:\s*(?P<sign>==|=|!=)\s*(?P<value>[-\w.]*)|\s+(?P<set>in|notin)\s*\((?P<values>[-\w.,\s]*)\))?)\s*(?:,|$)"

@@ -110,6 +110,7 @@ def unfinished(observed: Observed, desired: Desired, plan: Plan, gated: Gated, r
     if observed.orphaning:  # the garbage collector passes over a child that came after it had begun
         owned = (kind.describe(*key[1:]) for key, (kind, stored) in observed.children.items() if not stored.deleting)
         lacking += [f"{title} is yet to be orphaned" for title in islice(owned, 1)]
+        lacking += [WRITES_PENDING] if observed.writes_pending else []
     # Where the parent has written nothing yet, the hook was shown none of its children.
     for name in observed.replaced_clusters:
         if not any(owed.name == name and owed.is_behind(observed.clusters[name]) for owed in observed.owed.clusters):

@@ -201,6 +201,7 @@ class _Observer:
         strays: _Objects = {}
         # A finalize hook may wait for its children to go. Orphaned ones do, and the clean-up releases the tracked ones.
         hides_tracked = self._phase is Phase.FINALIZING and propagation is Propagation.ORPHAN
+        lets_all_go = self._phase is Phase.CLEANING or propagation is Propagation.ORPHAN
         for table in tables if ownership.token else ():
             resource, ref = table.resource, table.resource.ref
             declared = definition.as_declared(ref)  # a clean-up may read the kind at another version
@@ -221,7 +222,7 @@ class _Observer:
                     key, has_strayed = Key(ref, stored.namespace, stored.name), ownership.has_strayed(stored)
                     self._owns_grouped |= self._phase is Phase.IDLE and bool(stored.group) and ownership.wrote(stored)
                     if is_tracked or self._is_this_controllers(stored, has_strayed):
-                        is_stray = has_strayed and self._phase is not Phase.CLEANING
+                        is_stray = has_strayed and not lets_all_go
                         (strays if is_stray else children)[key] = (resource, stored)
         return children, strays
 

@@ -45,7 +45,7 @@ def plan_preparation(observed: Observed, state: ParentState) -> Plan:
             ):
                 tracked[key] = True
                 plan.actions.append(mark)
-            elif releases_owned:
+            elif releases_owned and key not in observed.retained:
                 plan.actions.append(ownership.release(resource, stored))
             elif mark := ownership.renew_reference(resource, stored):
                 plan.actions.append(mark)

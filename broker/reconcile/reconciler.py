@@ -96,7 +96,7 @@ async def _sync(observed: Observed, context: Context, state: ParentState, record
     updates += forget_after_sync(observed, desired, plan) if outcome.all_groups else ()
     record.add(updated := await applier.update_parent(updates, known))
     if observed.phase is Phase.FINALIZING:
-        if observed.writes_pending and known.finalized and not observed.parent.deleting:
+        if observed.writes_pending and known.finalized and (observed.orphaning or not observed.parent.deleting):
             record.resync_in(POLL_SECONDS)
         known = evidence.for_hook_finalizer(known, observed, unfinished, updated)
         if not (observed.cleans_up_at_once and known.finalized and not (known.unfinished or known.incomplete)):

@@ -55,3 +55,10 @@ def test_a_wrong_selector_is_refused_not_read_as_everything(spec, message):
 def test_a_wrong_flag_is_refused(text):
     with pytest.raises(DefinitionError, match="is not a label selector"):
         parse_selector(text, "--flag")
+
+
+@pytest.mark.parametrize("key", ["", "no such key!", "k "])
+@pytest.mark.parametrize("term", [{"operator": "DoesNotExist"}, {"operator": "NotIn", "values": ["a"]}])
+def test_a_key_that_no_object_can_have_does_not_select_them_all(key, term):
+    with pytest.raises(DefinitionError, match="the key is not a valid one"):
+        selector_from({"matchExpressions": [{"key": key, **term}]}, "selector")

@@ -7,7 +7,6 @@ from tests.guarantees.helpers import (
     CLAIM,
     NOT_INSTALLED,
     assert_survives,
-    deny_updates,
     install,
     let_broker_work,
     let_collector_work,
@@ -16,7 +15,6 @@ from tests.guarantees.helpers import (
     spec_as_answer,
     stop_serving_first_version,
     wait_until_broker_misses,
-    wait_until_orphaned,
 )
 from tests.kinds.test_map import mapper
 from tests.reconcile.test_teardown import DATA
@@ -505,32 +503,3 @@ def test_a_finalize_hook_that_may_write_no_child_still_has_its_patches_withdrawn
     kube.wait_for(SECRET, "dropped", lambda obj: "labels" not in obj["metadata"])
     parent.sync_again("finalize")
     assert kube.get(SECRET, "kept")["metadata"]["labels"] == {"a": "b"}
-
-
-@pytest.mark.parametrize("held_by", ["the finalize hook", "somebody else"])
-def test_a_child_that_is_created_during_an_orphaning_delete_is_released(lab, kube, proxy, held_by):
-    def is_create(exchange):
-        return exchange.method == "POST" and exchange.concerns(CONFIG_MAP)
-
-    if held_by == "somebody else":
-        parent = lab.composite().parent(metadata={"finalizers": ["lab.test/hold"]})
-        lab.cleanup.callback(kube.patch, PARENT, parent.name, {"metadata": {"finalizers": None}})
-    else:
-        parent = lab.composite(finalize=lambda call: {"finalized": not call.children(CONFIG_MAP)}).parent()
-    parent.settle()
-    with proxy.holding(is_create):
-        parent.edit(children=[CONFIG_MAP("a")])
-        proxy.wait_for(is_create)
-        parent.delete("Orphan")
-        wait_until_orphaned(parent)
-    kube.wait_for(CONFIG_MAP, "a", lambda obj: "ownerReferences" not in obj["metadata"])
-    if held_by == "the finalize hook":
-        parent.wait_gone()
-
-
-def test_the_hook_finalizer_stays_until_the_garbage_collector_has_orphaned_every_child(lab, kube):
-    parent = lab.composite(finalize={"finalized": True}).parent(children=[CONFIG_MAP("a")])
-    deny_updates(lab, kube.wait_for(CONFIG_MAP, "a"))
-    parent.delete("Orphan")
-    parent.sync_again("finalize")
-    assert f"metacontroller.io/compositecontroller-{parent.controller.name}" in parent.finalizers

@@ -4,7 +4,7 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from tests.guarantees.helpers import ANYWHERE, assert_survives, cleanup_finalizer, reconfigure
+from tests.guarantees.helpers import ANYWHERE, assert_survives, cleanup_finalizer, let_broker_work, reconfigure
 from tests.support.groups import declared, group, wait_states
 from tests.support.hook import Reply
 from tests.support.kinds import CONFIG_MAP, CRD, SECRET, owners
@@ -138,3 +138,27 @@ def test_a_cluster_that_loses_its_secret_costs_no_child_at_first(kube, fleet):
     eventually(lambda: not parent.poke()["clusters"][cluster.name]["ready"])
     parent.sync_again()
     assert_survives(kube, child)
+
+
+def test_a_create_of_unknown_outcome_is_cleaned_up_after_a_watch_resumes_without_a_list(lab, fleet, gateway, cluster):
+    def is_create(exchange):
+        return exchange.method == "POST" and exchange.concerns(CONFIG_MAP)
+
+    parent = fleet.composite().parent()
+    parent.wait_call(lambda call: call["clusters"][cluster.name]["ready"])
+    with gateway.holding_events(CONFIG_MAP):
+        with gateway.refusing(lambda exchange: exchange.is_watch and exchange.concerns(CONFIG_MAP), 429):
+            with gateway.refusing(is_create, 500):
+                with gateway.holding(is_create):
+                    parent.edit(groups=[group("far", CONFIG_MAP("a"), cluster=cluster.name)])
+                    create = gateway.wait_for(is_create)
+                    gateway.drop_watches()
+                    cluster.wait_not_ready("configmaps")
+                    fleet.kube.request("POST", create.path, create.json())  # stored in spite of the 500
+                parent.sync_again()
+            parent.delete()
+            parent.wait_event("unreachable", reason="FinalizerHeld")
+        cluster.wait_ready()
+        let_broker_work(lab)
+    parent.wait_gone()
+    assert not fleet.kube.find(CONFIG_MAP, "a")
