@@ -10,7 +10,10 @@ from broker.api.decoding import describe_invalid
 from broker.api.rules import AnnotationSelector, LabelSelector
 from broker.model.errors import DefinitionError
 
-_KEY = r"[A-Za-z0-9][-A-Za-z0-9_./]*"
+_NAME = r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?"
+_DNS_LABEL = r"[A-Za-z0-9]([-A-Za-z0-9]{0,251}[A-Za-z0-9])?"  # an annotation's prefix may have capitals
+_QUALIFIED_NAME = re.compile(rf"({_DNS_LABEL}(\.{_DNS_LABEL})*/)?{_NAME}", re.ASCII)
+_LABEL_VALUE = re.compile(f"({_NAME})?", re.ASCII)
 
 
 class Requirement(NamedTuple):
@@ -58,8 +61,11 @@ def compile_selector(spec: LabelSelector | AnnotationSelector | None, place: str
             need = "needs values" if takes_values else "takes no values"
             raise DefinitionError(f"{place}.matchExpressions[{position}]: {item.operator} {need}")
         is_negative = item.operator in ("NotIn", "DoesNotExist")
-        if is_negative and not re.fullmatch(_KEY, item.key):  # no object has that key, so all would match
+        # What no object can have would exclude none.
+        if is_negative and not _QUALIFIED_NAME.fullmatch(item.key):
             raise DefinitionError(f"{place}.matchExpressions[{position}]: the key is not a valid one")
+        if is_negative and isinstance(spec, LabelSelector) and not all(map(_LABEL_VALUE.fullmatch, item.values or ())):
+            raise DefinitionError(f"{place}.matchExpressions[{position}]: a value is not a valid label value")
         values = frozenset(item.values) if item.values else None
         requirements.append(Requirement(item.key, not is_negative, values))
     return Selector(tuple(sorted((equal or {}).items())), tuple(requirements))
@@ -77,6 +83,7 @@ def selector_from(value: Any, place: str) -> Selector:
         raise DefinitionError(describe_invalid(error, place)) from None
 
 
+_KEY = r"[A-Za-z0-9][-A-Za-z0-9_./]*"
 _TERM = re.compile(
     rf"\s*(?:(?P<absent>!)\s*(?P<bare>{_KEY})|(?P<key>{_KEY})"
     r"(?:\s*(?P<sign>==|=|!=)\s*(?P<value>[-\w.]*)|\s+(?P<set>in|notin)\s*\((?P<values>[-\w.,\s]*)\))?)\s*(?:,|$)"

@@ -99,7 +99,7 @@ class _Observer:
         children, strays = self._children(child_tables, propagation)
         # A finalize hook may wait for any of its children to go, and declared groups go only after it is done.
         groups_wait = self._phase is Phase.FINALIZING and bool(self._definition.groups)
-        if self._phase is Phase.CLEANING and self._may_have_a_successor:
+        if self._phase is Phase.CLEANING and self._may_have_a_successor and propagation is not Propagation.ORPHAN:
             children = self._without_a_successors(children)
         claims = nested_claims(self._ownership, children, self._lookup, awaits_all=groups_wait)
         if groups_wait:

@@ -42,6 +42,8 @@ def test_a_value_that_looks_like_a_selector_stays_text():
         ("app=a", "selector: expected `object"),
         ({"matchLabels": {"k": 1}}, r"selector\.matchLabels.*expected `str`"),
         (requiring("In"), r"selector\.matchExpressions\[0\]: In needs values"),
+        (requiring("NotIn", "a,b"), "not a valid label value"),
+        (requiring("NotIn", "a", "b "), "not a valid label value"),
         (requiring("Exists", "a"), "Exists takes no values"),
         (requiring("Equals", "a"), r"matchExpressions\[0\]\.operator"),
     ],
@@ -57,7 +59,7 @@ def test_a_wrong_flag_is_refused(text):
         parse_selector(text, "--flag")
 
 
-@pytest.mark.parametrize("key", ["", "no such key!", "k "])
+@pytest.mark.parametrize("key", ["", "no such key!", "k ", "x.io/", "x.io//k", "x.io/k.", "k" * 64])
 @pytest.mark.parametrize("term", [{"operator": "DoesNotExist"}, {"operator": "NotIn", "values": ["a"]}])
 def test_a_key_that_no_object_can_have_does_not_select_them_all(key, term):
     with pytest.raises(DefinitionError, match="the key is not a valid one"):

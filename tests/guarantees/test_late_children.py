@@ -4,9 +4,17 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.guarantees.helpers import assert_survives, deny_updates, let_broker_work, reconfigure, wait_until_orphaned
-from tests.support.groups import marks
+from tests.guarantees.helpers import (
+    assert_survives,
+    deny_updates,
+    let_broker_work,
+    reconfigure,
+    spec_as_answer,
+    wait_until_orphaned,
+)
+from tests.support.groups import group, marks
 from tests.support.kinds import CONFIG_MAP, PARENT, owners
+from tests.support.lab import SELECTED_BY
 
 DONE = {"finalized": True}
 
@@ -52,6 +60,13 @@ def test_it_is_released_before_a_finalize_hook_waits_for_it(lab, kube, proxy, se
 def test_it_is_released_while_only_somebody_else_holds_the_parent(lab, kube, proxy):
     with orphaned_during_a_create(proxy, held_by_somebody_else(lab, lab.composite())):
         pass
+    wait_released(kube)
+
+
+def test_it_is_released_in_the_cleanup_of_a_deselected_parent(lab, kube, proxy):
+    parent = held_by_somebody_else(lab, lab.composite(spec_as_answer), groups=[group("g", CONFIG_MAP("grouped"))])
+    with orphaned_during_a_create(proxy, parent):
+        parent.label({SELECTED_BY: None})
     wait_released(kube)
 
 
