@@ -11,8 +11,8 @@ from broker.api.rules import AnnotationSelector, LabelSelector
 from broker.model.errors import DefinitionError
 
 _NAME = r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?"
-_DNS_LABEL = r"[A-Za-z0-9]([-A-Za-z0-9]{0,251}[A-Za-z0-9])?"  # an annotation's prefix may have capitals
-_QUALIFIED_NAME = re.compile(rf"({_DNS_LABEL}(\.{_DNS_LABEL})*/)?{_NAME}", re.ASCII)
+_DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,251}[a-z0-9])?"
+_QUALIFIED_NAME = re.compile(rf"((?=[^/]{{1,253}}/){_DNS_LABEL}(\.{_DNS_LABEL})*/)?{_NAME}", re.ASCII)
 _LABEL_VALUE = re.compile(f"({_NAME})?", re.ASCII)
 
 
@@ -54,7 +54,7 @@ def compile_selector(spec: LabelSelector | AnnotationSelector | None, place: str
     if spec is None:
         return EVERYTHING
     equal = spec.match_labels if isinstance(spec, LabelSelector) else spec.match_annotations
-    requirements = []
+    is_of_labels, requirements = isinstance(spec, LabelSelector), []
     for position, item in enumerate(spec.match_expressions or ()):
         takes_values = item.operator in ("In", "NotIn")
         if takes_values != bool(item.values):
@@ -62,9 +62,9 @@ def compile_selector(spec: LabelSelector | AnnotationSelector | None, place: str
             raise DefinitionError(f"{place}.matchExpressions[{position}]: {item.operator} {need}")
         is_negative = item.operator in ("NotIn", "DoesNotExist")
         # What no object can have would exclude none.
-        if is_negative and not _QUALIFIED_NAME.fullmatch(item.key):
+        if is_negative and not _QUALIFIED_NAME.fullmatch(item.key if is_of_labels else item.key.lower()):
             raise DefinitionError(f"{place}.matchExpressions[{position}]: the key is not a valid one")
-        if is_negative and isinstance(spec, LabelSelector) and not all(map(_LABEL_VALUE.fullmatch, item.values or ())):
+        if is_negative and is_of_labels and not all(map(_LABEL_VALUE.fullmatch, item.values or ())):
             raise DefinitionError(f"{place}.matchExpressions[{position}]: a value is not a valid label value")
         values = frozenset(item.values) if item.values else None
         requirements.append(Requirement(item.key, not is_negative, values))

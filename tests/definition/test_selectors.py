@@ -59,7 +59,9 @@ def test_a_wrong_flag_is_refused(text):
         parse_selector(text, "--flag")
 
 
-@pytest.mark.parametrize("key", ["", "no such key!", "k ", "x.io/", "x.io//k", "x.io/k.", "k" * 64])
+@pytest.mark.parametrize(
+    "key", ["", "no such key!", "k ", "x.io/", "x.io//k", "x.io/k.", "k" * 64, "X.io/k", "x." * 127 + "io/k"]
+)
 @pytest.mark.parametrize("term", [{"operator": "DoesNotExist"}, {"operator": "NotIn", "values": ["a"]}])
 def test_a_key_that_no_object_can_have_does_not_select_them_all(key, term):
     with pytest.raises(DefinitionError, match="the key is not a valid one"):
