@@ -85,8 +85,9 @@ class _Observer:
         try:
             selector = selector or context.kind.own_selector(self._content)
         except ParentError as error:
-            # To finalize and clean up, the owner references will do, so that the parent can go.
-            if self._phase is Phase.SYNCING and definition.manages_children:
+            # For a deleted parent the owner references will do, so that it can go. A living one may have strays.
+            is_deselected = self._phase is Phase.FINALIZING and not parent.deleting
+            if (self._phase is Phase.SYNCING or is_deselected) and definition.manages_children:
                 self._failure = error
         manager = definition.defaults.field_manager
         if outside or selector is not ownership.selector or manager != ownership.manager:

@@ -168,3 +168,18 @@ def test_a_controller_with_only_a_finalize_hook_needs_no_selector(lab):
     parent.delete()
     parent.wait_gone()
     assert parent.events() == []
+
+
+def test_a_deselected_parent_prunes_nothing_while_its_selector_cannot_be_read(lab, kube):
+    selector, child = {"matchLabels": {"app": "x"}}, CONFIG_MAP("a", labels={"app": "x"})
+    controller = lab.composite(finalize={"finalized": True}, generateSelector=False)
+    parent = controller.parent(selector=selector, children=[child])
+    kube.wait_for(CONFIG_MAP, "a")
+    parent.edit(selector=None)
+    parent.wait_error("selector")
+    kube.label(CONFIG_MAP, "a", {"app": "mine"})
+    parent.label({SELECTED_BY: None})
+    parent.wait_event("selector", reason="FinalizerHeld")
+    parent.edit(selector=selector)
+    parent.wait_for(lambda obj: not obj["metadata"].get("finalizers"))
+    assert "ownerReferences" not in kube.get(CONFIG_MAP, "a")["metadata"]
