@@ -8,6 +8,7 @@ import msgspec
 
 from broker.api.decoding import describe_invalid
 from broker.api.rules import AnnotationSelector, LabelSelector
+from broker.model import names
 from broker.model.errors import DefinitionError
 
 _NAME = r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?"
@@ -55,6 +56,9 @@ def compile_selector(spec: LabelSelector | AnnotationSelector | None, place: str
         return EVERYTHING
     equal = spec.match_labels if isinstance(spec, LabelSelector) else spec.match_annotations
     is_of_labels, requirements = isinstance(spec, LabelSelector), []
+    keys = () if is_of_labels else (*(equal or ()), *(item.key for item in spec.match_expressions or ()))
+    if unkept := next((key for key in keys if key in (names.LAST_APPLIED, names.KUBECTL_LAST_APPLIED)), None):
+        raise DefinitionError(f"{place}: the broker does not index the annotation {unkept}, so it cannot select by it")
     for position, item in enumerate(spec.match_expressions or ()):
         takes_values = item.operator in ("In", "NotIn")
         if takes_values != bool(item.values):

@@ -1,6 +1,8 @@
+import msgspec
 import pytest
 
-from broker.definition.selectors import parse_selector, selector_from
+from broker.api.rules import AnnotationSelector
+from broker.definition.selectors import compile_selector, parse_selector, selector_from
 from broker.model.errors import DefinitionError
 
 LABELS = {"none": {}, "a": {"k": "a"}, "b": {"k": "b", "x.io/y": "1"}, "empty": {"k": ""}}
@@ -66,3 +68,10 @@ def test_a_wrong_flag_is_refused(text):
 def test_a_key_that_no_object_can_have_does_not_select_them_all(key, term):
     with pytest.raises(DefinitionError, match="the key is not a valid one"):
         selector_from({"matchExpressions": [{"key": key, **term}]}, "selector")
+
+
+@pytest.mark.parametrize("prefix", ["kubectl.kubernetes.io", "metacontroller.k8s.io"])
+def test_a_selector_for_an_annotation_that_the_stores_drop_is_refused(prefix):
+    term = {"key": f"{prefix}/last-applied-configuration", "operator": "Exists"}
+    with pytest.raises(DefinitionError, match="does not index the annotation"):
+        compile_selector(msgspec.convert({"matchExpressions": [term]}, AnnotationSelector), "annotationSelector")
