@@ -54,8 +54,8 @@ def read_answer(body: bytes, model: type[M], *, strict: bool, max_depth: int, li
 def _refuse_misplaced_children(body: bytes, holder: Model, title: str) -> None:
     """Under another kind of hook's field, they would read as an answer that wants none."""
     own = [name for name in _CHILD_LISTS if hasattr(holder, name)]
-    foreign = [name for name in (*_CHILD_LISTS, "groups") if not hasattr(holder, name)] if own else []
-    if all(getattr(holder, name) is None for name in own):
+    if own and all(getattr(holder, name) is None for name in own):
+        foreign = (name for name in (*_CHILD_LISTS, "groups") if not hasattr(holder, name))
         for name in (name for name in foreign if f'"{name}"'.encode() in body):
             if _LIST_OF_OBJECTS.match(_decode_fields(body).get(name, b"")):
                 raise HookError(f"{title} lists objects under {name}, but this hook's go under {own[0]}")

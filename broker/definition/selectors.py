@@ -10,11 +10,7 @@ from broker.api.decoding import describe_invalid
 from broker.api.rules import AnnotationSelector, LabelSelector
 from broker.model import names
 from broker.model.errors import DefinitionError
-
-_NAME = r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?"
-_DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,251}[a-z0-9])?"
-_QUALIFIED_NAME = re.compile(rf"((?=[^/]{{1,253}}/){_DNS_LABEL}(\.{_DNS_LABEL})*/)?{_NAME}", re.ASCII)
-_LABEL_VALUE = re.compile(f"({_NAME})?", re.ASCII)
+from broker.model.metadata import is_label_value, is_qualified_name
 
 
 class Requirement(NamedTuple):
@@ -57,7 +53,7 @@ def compile_selector(spec: LabelSelector | AnnotationSelector | None, place: str
     equal = spec.match_labels if isinstance(spec, LabelSelector) else spec.match_annotations
     is_of_labels, requirements = isinstance(spec, LabelSelector), []
     keys = () if is_of_labels else (*(equal or ()), *(item.key for item in spec.match_expressions or ()))
-    if unkept := next((key for key in keys if key in (names.LAST_APPLIED, names.KUBECTL_LAST_APPLIED)), None):
+    if unkept := next((key for key in keys if key in names.APPLIED_COPIES), None):
         raise DefinitionError(f"{place}: the broker does not index the annotation {unkept}, so it cannot select by it")
     for position, item in enumerate(spec.match_expressions or ()):
         takes_values = item.operator in ("In", "NotIn")
@@ -66,9 +62,9 @@ def compile_selector(spec: LabelSelector | AnnotationSelector | None, place: str
             raise DefinitionError(f"{place}.matchExpressions[{position}]: {item.operator} {need}")
         is_negative = item.operator in ("NotIn", "DoesNotExist")
         # What no object can have would exclude none.
-        if is_negative and not _QUALIFIED_NAME.fullmatch(item.key if is_of_labels else item.key.lower()):
+        if is_negative and not is_qualified_name(item.key if is_of_labels else item.key.lower()):
             raise DefinitionError(f"{place}.matchExpressions[{position}]: the key is not a valid one")
-        if is_negative and is_of_labels and not all(map(_LABEL_VALUE.fullmatch, item.values or ())):
+        if is_negative and is_of_labels and not all(map(is_label_value, item.values or ())):
             raise DefinitionError(f"{place}.matchExpressions[{position}]: a value is not a valid label value")
         values = frozenset(item.values) if item.values else None
         requirements.append(Requirement(item.key, not is_negative, values))

@@ -8,7 +8,6 @@ from broker.plan.secret_values import MASK
 from broker.util.jsontext import Json, dig
 
 # They repeat the whole object as text, where no Secret inside it would be recognised.
-_COPIES = (names.LAST_APPLIED, names.KUBECTL_LAST_APPLIED)
 
 
 def masked(value: Any, counterpart: Any = None, changed: str = MASK) -> Any:
@@ -18,7 +17,7 @@ def masked(value: Any, counterpart: Any = None, changed: str = MASK) -> Any:
         return [masked(item, others.get(position), changed) for position, item in enumerate(value)]
     if not isinstance(value, dict):
         return value
-    shown = {key: item for key, item in value.items() if key not in _COPIES}
+    shown = {key: item for key, item in value.items() if key not in names.APPLIED_COPIES}
     if not _may_be_secret(value):
         return {key: masked(item, dig(counterpart, key), changed) for key, item in shown.items()}
     # Of what is surely a Secret, any field that is not known to be harmless may be a misspelt place for its values.

@@ -6,6 +6,7 @@ OURS = "hookbroker.io/"
 
 LAST_APPLIED = "metacontroller.k8s.io/last-applied-configuration"
 KUBECTL_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+APPLIED_COPIES = (LAST_APPLIED, KUBECTL_LAST_APPLIED)  # each holds a copy of its whole object
 DECORATOR = "metacontroller.k8s.io/decorator-controller"
 CONTROLLER_UID = "controller-uid"
 REVISION_GROUP = "metacontroller.k8s.io/apiGroup"

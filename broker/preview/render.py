@@ -15,13 +15,13 @@ from broker.inspection.masking import masked
 from broker.model.actions import Verb
 from broker.model.conditions import conditions
 from broker.model.errors import SetupError
+from broker.model.metadata import metadata_problems
 from broker.plan.manifests import with_metadata
 from broker.plan.secret_values import SecretValues
 from broker.preview.admission import FileAdmission
 from broker.preview.catalog import Catalog
 from broker.preview.dry_run import DryRun, Preview, Seams
 from broker.preview.files import Files, controllers_among, read_files
-from broker.preview.metadata import metadata_problems
 from broker.preview.validation import schema_problems
 from broker.reconcile.seams import Caller
 from broker.util.jsontext import Json, decode, without

@@ -108,8 +108,8 @@ def build_plan(observed: Observed, responses: Responses, desired: Desired, state
         known = {name: group for name, group in groups.items() if is_asked or name not in responses.declared}
         keep_in_order(plan, known, observed.children, sees_all=not observed.incomplete)
     plan.actions += desired.patch_writes
-    if responses.own and observed.patched:
-        plan.actions += withdrawals(observed, desired.patch_targets or ())
+    if desired.patch_targets is not None and observed.patched:
+        plan.actions += withdrawals(observed, desired.patch_targets)
     plan.groups = {name: group for name, group in {**groups, **removing}.items() if name}
     plan.hold = plan_hold(
         observed,

@@ -66,8 +66,9 @@ async def _sync(observed: Observed, context: Context, state: ParentState, record
         listed = read_retaining(observed, responses, context.kind.vocabulary.children)
         plan = plan_retaining(observed, listed, state)
     if observed.patched and _may_only_withdraw(observed, responses):
-        desired = Desired(StageReport(), patch_targets=read_patch_targets(observed, responses))
-        plan.actions += withdrawals(observed, desired.patch_targets or ())
+        targets = read_patch_targets(observed, responses)
+        desired = Desired(StageReport(), patch_targets=targets)
+        plan.actions += withdrawals(observed, targets)
 
     confirmed = bool(plan.actions) and await confirm_parent(plan, observed, context.reader)
     known = evidence.for_plan(observed, responses, desired, plan, context.writer.delete_budget(), confirmed)

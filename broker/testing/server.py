@@ -8,13 +8,13 @@ from broker.model.actions import Action, How
 from broker.model.conditions import now
 from broker.model.errors import ApiError
 from broker.model.keys import Resource, ResourceRef
+from broker.model.metadata import metadata_problems
 from broker.model.stored import Stored, read_stored
 from broker.model.table import Table
 from broker.plan.manifests import SERVER_KEPT, fold_string_data, with_metadata
 from broker.preview.catalog import Catalog
 from broker.preview.files import AS_CREATED
 from broker.preview.merge_patch import merge_patched
-from broker.preview.metadata import metadata_problems
 from broker.preview.validation import schema_problems
 from broker.util.jsontext import Json, dig, encode, union, without, without_nulls
 

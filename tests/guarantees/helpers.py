@@ -28,6 +28,10 @@ under_each_strategy = pytest.mark.parametrize("strategy", ["dynamic-apply", "ser
 ANYWHERE = [CONFIG_MAP.rule("InPlace", scope="Cluster")]
 
 
+def is_create(exchange):
+    return exchange.method == "POST" and exchange.concerns(CONFIG_MAP)
+
+
 def spec_as_answer(call):
     return call.spec
 

@@ -8,6 +8,7 @@ from tests.guarantees.helpers import (
     assert_survives,
     cleanup_finalizer,
     install,
+    is_create,
     let_broker_work,
     let_collector_work,
     new_kind,
@@ -269,9 +270,6 @@ def test_a_finalized_parent_is_freed_once_the_optional_kind_of_its_last_child_is
 
 
 def test_a_deselected_parent_is_finalized_only_once_a_late_create_has_landed(lab, kube, proxy):
-    def is_create(exchange):
-        return exchange.method == "POST" and exchange.concerns(CONFIG_MAP)
-
     parent = lab.composite(finalize={"finalized": True}).parent()
     parent.settle()
     with proxy.delivering_late(is_create):

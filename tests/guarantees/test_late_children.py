@@ -7,6 +7,7 @@ import pytest
 from tests.guarantees.helpers import (
     assert_survives,
     deny_updates,
+    is_create,
     let_broker_work,
     reconfigure,
     spec_as_answer,
@@ -17,10 +18,6 @@ from tests.support.kinds import CONFIG_MAP, PARENT, owners
 from tests.support.lab import SELECTED_BY
 
 DONE = {"finalized": True}
-
-
-def is_create(exchange):
-    return exchange.method == "POST" and exchange.concerns(CONFIG_MAP)
 
 
 @contextmanager

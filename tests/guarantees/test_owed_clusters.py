@@ -4,7 +4,14 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from tests.guarantees.helpers import ANYWHERE, assert_survives, cleanup_finalizer, let_broker_work, reconfigure
+from tests.guarantees.helpers import (
+    ANYWHERE,
+    assert_survives,
+    cleanup_finalizer,
+    is_create,
+    let_broker_work,
+    reconfigure,
+)
 from tests.support.groups import declared, group, wait_states
 from tests.support.hook import Reply
 from tests.support.kinds import CONFIG_MAP, CRD, SECRET, owners
@@ -141,9 +148,6 @@ def test_a_cluster_that_loses_its_secret_costs_no_child_at_first(kube, fleet):
 
 
 def test_a_create_of_unknown_outcome_is_cleaned_up_after_a_watch_resumes_without_a_list(lab, fleet, gateway, cluster):
-    def is_create(exchange):
-        return exchange.method == "POST" and exchange.concerns(CONFIG_MAP)
-
     parent = fleet.composite().parent()
     parent.wait_call(lambda call: call["clusters"][cluster.name]["ready"])
     with gateway.holding_events(CONFIG_MAP):

@@ -1,7 +1,7 @@
 """The check of a parent against its CRD gives the API server's verdict."""
 
+from broker.model.metadata import metadata_problems
 from broker.preview.catalog import Catalog
-from broker.preview.metadata import metadata_problems
 from broker.preview.validation import schema_problems
 from tests.support.kinds import CLUSTER_ROLE, CONFIG_MAP, CRD, NAMESPACE, PARENT, Kind
 from tests.support.kube import ApiError

@@ -43,6 +43,14 @@ def metadata_problems(obj: Json, resource: Resource) -> Iterator[str]:
         yield from _key_problems("annotations", key.lower())
 
 
+def is_qualified_name(key: str) -> bool:
+    return not any(_key_problems("labels", key))
+
+
+def is_label_value(value: str) -> bool:
+    return not any(_VALUE.problems("labels", value))
+
+
 def _key_problems(field: str, key: str) -> Iterator[str]:
     prefix, slash, name = key.rpartition("/")
     if slash:
