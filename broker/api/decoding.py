@@ -52,17 +52,24 @@ def read_answer(body: bytes, model: type[M], *, strict: bool, max_depth: int, li
 
 
 def _refuse_misplaced_children(body: bytes, holder: Model, title: str) -> None:
-    """Under another kind of hook's field, they would read as an answer that wants none."""
+    """Under a misspelt field, or another kind of hook's, they would read as an answer that wants none."""
     own = [name for name in _CHILD_LISTS if hasattr(holder, name)]
-    if own and all(getattr(holder, name) is None for name in own):
-        foreign = (name for name in (*_CHILD_LISTS, "groups") if not hasattr(holder, name))
-        for name in (name for name in foreign if f'"{name}"'.encode() in body):
-            if _LIST_OF_OBJECTS.match(_decode_fields(body).get(name, b"")):
-                raise HookError(f"{title} lists objects under {name}, but this hook's go under {own[0]}")
+    if own and all(getattr(holder, name) is None for name in own) and _has_manifest(body):
+        for name, raw in _decode_fields(body).items():
+            if (
+                name not in holder.__struct_encode_fields__
+                and _LIST_OF_OBJECTS.match(raw)
+                and _has_manifest(bytes(raw))
+            ):
+                raise HookError(f"{title} lists objects under {name[:80]}, but this hook's go under {own[0]}")
     groups = getattr(holder, "groups", None)
     if groups and any(group.children is None for group in groups):
         for position, raw in enumerate(_decode_items(_decode_fields(body)["groups"])):
             _refuse_misplaced_children(bytes(raw), groups[position], f"groups[{position}]")
+
+
+def _has_manifest(text: bytes) -> bool:
+    return b'"apiVersion"' in text and b'"kind"' in text and b'"metadata"' in text
 
 
 def _check_objects(holder: Model, place: str, limits: SizeLimits) -> None:

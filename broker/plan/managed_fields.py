@@ -55,13 +55,18 @@ def is_our_entry(entry: Json, manager: str, records: tuple[str, ...] = (names.LA
 def written_by_a_broker(live: Json, manager: str) -> bool:
     """Whether Hookbroker or Metacontroller made or adopted the object, as far as it shows."""
     # The digest counts only where the entries were erased, since operators copy annotations to their own objects.
-    if not entries_of(live) and dig(live, "metadata", "annotations", names.APPLIED_DIGEST) is not None:
+    if dig(live, "metadata", "annotations", names.APPLIED_DIGEST) is not None and _entries_were_erased(live):
         return True
     ours = [entry for entry in entries_of(live) for name in (manager, names.MARK_MANAGER) if is_by_name(entry, name)]
     # Only the tie to a parent counts, since the same managers decorate objects that are nobody's children.
     ties = (["f:ownerReferences"], ["f:labels", f"f:{names.PARENT_UID}"])
     has_tied = any(dig(entry, "fieldsV1", "f:metadata", *tie) is not None for entry in ours for tie in ties)
     return has_tied or last_applied(live) is not None
+
+
+def _entries_were_erased(live: Json) -> bool:
+    """An apply begins them anew, and the API server then gives all that was there to this manager."""
+    return not entries_of(live) or "before-first-apply" in map(manager_of, entries_of(live))
 
 
 def _our_entries(live: Json, manager: str, or_restored: bool) -> list[Json]:

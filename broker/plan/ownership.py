@@ -252,7 +252,7 @@ class Ownership(msgspec.Struct, frozen=True):
         return True
 
     def may_adopt(self, stored: Stored) -> bool:
-        return not stored.owner and not stored.deleting and stored.uid not in (self.parent.uid, self.parent.owner)
+        return not (stored.owner or stored.deleting or stored.uid in (self.parent.uid, *owner_uids(self.parent)))
 
     def _is_tracked_by_another(self, resource: Resource, owned: Stored) -> bool:
         """Another parent's child, tracked or released, may name this parent as its owner."""

@@ -132,8 +132,9 @@ async def _prepare(
     record.add(report)
     remember_outcomes(state, report.changes)
     fetched.written |= {change.result.uid: change.result for change in report.changes if change.result}
-    refused_marks = sum(bool(change.error) and change.action.verb is Verb.MARK for change in report.changes)
-    return not report.waits and len(report.problems) == refused_marks, not refused_marks
+    # Hooks are shown the same children with or without these writes, which is not so for an adoption.
+    failed = sum(bool(change.error) and change.action.verb in (Verb.MARK, Verb.RELEASE) for change in report.changes)
+    return not report.waits and len(report.problems) == failed, not failed
 
 
 async def _free_claims(observed: Observed, context: Context, record: SyncRecord) -> None:

@@ -86,22 +86,37 @@ def test_the_depth_limit_is_exact_whatever_the_strings_hold(seed):
         read(body, max_depth=depth - 1)
 
 
+MANIFEST = b'{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}}'
+
+
 @pytest.mark.parametrize(
     ("model", "field"),
-    [(CompositeAnswer, "attachments"), (DecoratorAnswer, "children"), (MapAnswer, "children"), (GroupAnswer, "groups")],
+    [
+        (CompositeAnswer, b"attachments"),
+        (CompositeAnswer, b"childs"),
+        (CompositeAnswer, b"Children"),
+        (DecoratorAnswer, b"children"),
+        (MapAnswer, b"children"),
+        (GroupAnswer, b"groups"),
+    ],
 )
-def test_children_under_another_hooks_field_do_not_read_as_none(model, field):
-    with pytest.raises(HookError, match=f"lists objects under {field}, but"):
-        read(b'{"%s": [ {"name": "a"}]}' % field.encode(), model)
-    assert read(b'{"%s": [], "x": {"%s": [{}]}}' % (field.encode(), field.encode()), model) == model()
+def test_children_under_another_field_do_not_read_as_none(model, field):
+    with pytest.raises(HookError, match=f"lists objects under {field.decode()}, but"):
+        read(b'{"%s": [ %s]}' % (field, MANIFEST), model)
+    assert read(b'{"%s": [], "x": {"%s": [%s]}}' % (field, field, MANIFEST), model) == model()
+
+
+def test_a_loose_answer_without_children_may_have_other_lists():
+    rules = b'"relatedResources": [{"apiVersion": "v1", "resource": "pods"}]'
+    assert read(b'{%s, "status": {"made": [%s]}, "patches": [%s]}' % (rules, MANIFEST, MANIFEST)).children is None
 
 
 def test_a_loose_answer_may_serve_two_kinds_of_controller():
-    assert read(b'{"children": [{}], "attachments": []}', DecoratorAnswer).attachments == []
+    assert read(b'{"children": [%s], "attachments": []}' % MANIFEST, DecoratorAnswer).attachments == []
 
 
 def test_children_under_the_wrong_field_are_refused_beside_groups_and_in_one():
     with pytest.raises(HookError, match="the answer lists objects under children"):
-        read(b'{"children": [{}], "groups": []}', DecoratorAnswer)
+        read(b'{"children": [%s], "groups": []}' % MANIFEST, DecoratorAnswer)
     with pytest.raises(HookError, match=r"groups\[1\] lists objects under attachments"):
-        read(b'{"children": [], "groups": [{"name": "a"}, {"name": "b", "attachments": [{}]}]}')
+        read(b'{"children": [], "groups": [{"name": "a"}, {"name": "b", "attachments": [%s]}]}' % MANIFEST)

@@ -102,11 +102,15 @@ def test_a_server_side_applied_child_loses_a_field_after_its_version_was_dropped
     kube.wait_for(new, "child", lambda child: child["spec"] == {"a": 2})
 
 
-def test_a_server_side_applied_stray_is_released_although_its_managed_fields_were_erased(lab, kube):
+@pytest.mark.parametrize("begun_anew", [False, True])
+def test_a_server_side_applied_stray_is_released_although_its_managed_fields_were_erased(lab, kube, begun_anew):
     lab.composite(applyStrategy="server-side-apply").parent(children=[CONFIG_MAP("child")])
     kube.wait_for(CONFIG_MAP, "child")
+    kube.patch(CONFIG_MAP, "child", {"metadata": {"managedFields": [{}]}})
+    if begun_anew:
+        kube.apply(CONFIG_MAP("child", annotations={"team": "a"}), manager="gitops")
 
-    kube.patch(CONFIG_MAP, "child", {"metadata": {"managedFields": [{}], "labels": None}})
+    kube.patch(CONFIG_MAP, "child", {"metadata": {"labels": None}})
 
     kube.wait_for(CONFIG_MAP, "child", lambda child: not owners(child))
 

@@ -389,3 +389,18 @@ def test_refused_parents_do_not_keep_a_deleted_controller_from_freeing_the_other
     for parent in others:
         parent.wait_for(lambda obj: not obj["metadata"].get("finalizers"))
     assert refused[0].finalizers
+
+
+def test_a_refused_release_of_a_stray_does_not_stop_the_sync(lab, kube):
+    before, after = {"app": "mine"}, {"app": "mine", "release": "2"}
+    controller = lab.composite(spec_as_answer, children=[CONFIG_MAP.rule(), SECRET.rule()], generateSelector=False)
+    children = [SECRET("stray", labels=before), CONFIG_MAP("old", labels=after)]
+    parent = controller.parent(selector={"matchLabels": before}, children=children)
+    kube.wait_for(CONFIG_MAP, "old")
+    deny_updates(lab, stray := kube.wait_for(SECRET, "stray"))
+
+    parent.edit(selector={"matchLabels": after}, children=[])
+
+    parent.wait_error("cannot release", "stray")
+    kube.wait_gone(CONFIG_MAP, "old")
+    assert_survives(kube, stray)

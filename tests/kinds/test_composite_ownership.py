@@ -201,6 +201,14 @@ def test_a_parent_never_adopts_itself(lab, kube):
     assert "ownerReferences" not in parent.get()["metadata"]
 
 
+@pytest.mark.parametrize("controller", [True, False])
+def test_a_parent_never_adopts_one_of_its_owners(selecting, kube, controller):
+    owner = kube.create(CONFIG_MAP("owner", labels=MINE))
+    metadata = {"ownerReferences": [owner_reference(owner, controller=controller)]}
+    assert selecting.parent(selector=SELECTOR, metadata=metadata).sync_again().children(CONFIG_MAP) == {}
+    assert kube.get(CONFIG_MAP, "owner") == owner
+
+
 def test_a_decorators_attachment_stays_its_own_when_the_parent_has_the_same_mark(lab, kube):
     marks = {"annotations": {"metacontroller.k8s.io/decorator-controller": lab.name}}
     parent = lab.composite(name=lab.name).parent(children=[], metadata=marks)
