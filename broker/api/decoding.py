@@ -19,7 +19,6 @@ M = TypeVar("M", bound=Model)
 _QUOTED_VALUE = re.compile(r"invalid (enum )?value .*", re.DOTALL)  # which may be a Secret's
 _CHILD_LISTS = ("children", "attachments", "outputs")
 _OBJECT_LISTS = (*_CHILD_LISTS, "patches")
-_LIST_OF_OBJECTS = re.compile(rb"\[\s*\{")
 _DEFAULTS = SizeLimits()
 _NULL = msgspec.Raw(b"null")
 
@@ -56,11 +55,7 @@ def _refuse_misplaced_children(body: bytes, holder: Model, title: str) -> None:
     own = [name for name in _CHILD_LISTS if hasattr(holder, name)]
     if own and all(getattr(holder, name) is None for name in own) and _has_manifest(body):
         for name, raw in _decode_fields(body).items():
-            if (
-                name not in holder.__struct_encode_fields__
-                and _LIST_OF_OBJECTS.match(raw)
-                and _has_manifest(bytes(raw))
-            ):
+            if name not in holder.__struct_encode_fields__ and (text := bytes(raw))[:1] == b"[" and _has_manifest(text):
                 raise HookError(f"{title} lists objects under {name[:80]}, but this hook's go under {own[0]}")
     groups = getattr(holder, "groups", None)
     if groups and any(group.children is None for group in groups):

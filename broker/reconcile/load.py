@@ -9,6 +9,7 @@ from broker.model.stored import Stored
 from broker.model.table import Absence, Table
 from broker.plan.gate import withhold_unsafe
 from broker.plan.marker import MARKERS, is_orphaned
+from broker.plan.ownership import owner_uids
 from broker.plan.stages import Plan
 from broker.reconcile import evidence
 from broker.reconcile.apply import Applier
@@ -31,7 +32,7 @@ _MOST_ROUNDS = 40  # each level of `follow` may take four
 
 async def load(context: Context, state: ParentState, record: SyncRecord, *, finalized: bool = False) -> Observed | None:
     """None when there is nothing to do now; the record says why."""
-    fetched, prepares, frees = Fetched(finalized=finalized), True, True
+    fetched, marks, frees = Fetched(finalized=finalized), True, True
     unread = await _catch_up(context.reader)
     for _ in range(_MOST_ROUNDS):
         parent = _find_parent(context, state, record, fetched)
@@ -44,8 +45,12 @@ async def load(context: Context, state: ParentState, record: SyncRecord, *, fina
                 record.resync_in(_UNSERVED_SECONDS)
             if observed.unavailable and (parent.deleting or observed.phase is Phase.FINALIZING):
                 record.resync_in(POLL_SECONDS)
-            if prepares and ((plan := plan_preparation(observed, state)).hold or plan.actions):
-                goes_on, prepares = await _prepare(plan, observed, context, state, record, fetched)
+            plan = plan_preparation(observed, state)
+            if not marks:  # one has failed, and would again in every round
+                plan.actions = [action for action in plan.actions if action.verb is not Verb.MARK]
+            if plan.hold or plan.actions:
+                goes_on, has_marked = await _prepare(plan, observed, context, state, record, fetched)
+                marks &= has_marked
                 if goes_on:
                     continue
                 return None
@@ -95,7 +100,7 @@ async def confirm_parent(plan: Plan, observed: Observed, reader: Reader) -> bool
 
 def _intent(parent: Stored, rule: ParentRule) -> object:
     """Not its status or annotations, which others may rewrite faster than any hook answers."""
-    return rule.selects(parent), parent.labels, without(parent.decoded(), "metadata", "status")
+    return rule.selects(parent), parent.labels, owner_uids(parent), without(parent.decoded(), "metadata", "status")
 
 
 def _needs_a_living_parent(action: Action, observed: Observed) -> bool:
@@ -125,15 +130,14 @@ def _find_parent(context: Context, state: ParentState, record: SyncRecord, fetch
 async def _prepare(
     plan: Plan, observed: Observed, context: Context, state: ParentState, record: SyncRecord, fetched: Fetched
 ) -> tuple[bool, bool]:
-    """Gives whether the sync goes on, and whether it may prepare again."""
+    """Gives whether the sync goes on, and whether no mark has failed. Hooks see the same children without a mark."""
     known = evidence.before_hooks(observed, await confirm_parent(plan, observed, context.reader))
     report = await Applier(observed, context).apply(plan, withhold_unsafe(plan.actions, known))
     report.conflicts.clear()  # the next round sees those objects anew
     record.add(report)
     remember_outcomes(state, report.changes)
     fetched.written |= {change.result.uid: change.result for change in report.changes if change.result}
-    # Hooks are shown the same children with or without these writes, which is not so for an adoption.
-    failed = sum(bool(change.error) and change.action.verb in (Verb.MARK, Verb.RELEASE) for change in report.changes)
+    failed = sum(bool(change.error) and change.action.verb is Verb.MARK for change in report.changes)
     return not report.waits and len(report.problems) == failed, not failed
 
 

@@ -101,8 +101,9 @@ MANIFEST = b'{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}
     ],
 )
 def test_children_under_another_field_do_not_read_as_none(model, field):
-    with pytest.raises(HookError, match=f"lists objects under {field.decode()}, but"):
-        read(b'{"%s": [ %s]}' % (field, MANIFEST), model)
+    for items in (MANIFEST, b"null, " + MANIFEST, b"[%s]" % MANIFEST):
+        with pytest.raises(HookError, match=f"lists objects under {field.decode()}, but"):
+            read(b'{"%s": [ %s]}' % (field, items), model)
     assert read(b'{"%s": [], "x": {"%s": [%s]}}' % (field, field, MANIFEST), model) == model()
 
 

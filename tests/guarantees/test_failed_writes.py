@@ -391,16 +391,46 @@ def test_refused_parents_do_not_keep_a_deleted_controller_from_freeing_the_other
     assert refused[0].finalizers
 
 
-def test_a_refused_release_of_a_stray_does_not_stop_the_sync(lab, kube):
+def test_nothing_is_pruned_until_a_stray_is_released(lab, kube):
     before, after = {"app": "mine"}, {"app": "mine", "release": "2"}
     controller = lab.composite(spec_as_answer, children=[CONFIG_MAP.rule(), SECRET.rule()], generateSelector=False)
     children = [SECRET("stray", labels=before), CONFIG_MAP("old", labels=after)]
     parent = controller.parent(selector={"matchLabels": before}, children=children)
     kube.wait_for(CONFIG_MAP, "old")
-    deny_updates(lab, stray := kube.wait_for(SECRET, "stray"))
+    freeze = deny_updates(lab, stray := kube.wait_for(SECRET, "stray"))
 
     parent.edit(selector={"matchLabels": after}, children=[])
 
     parent.wait_error("cannot release", "stray")
+    assert kube.find(CONFIG_MAP, "old")
+    kube.delete(kube.kind_of(freeze), freeze["metadata"]["name"])
     kube.wait_gone(CONFIG_MAP, "old")
-    assert_survives(kube, stray)
+    assert not owners(assert_survives(kube, stray))
+
+
+def test_an_adoption_that_conflicts_is_repeated_before_the_hook_is_called_although_a_mark_has_failed(lab, kube, proxy):
+    mine = {"app": "mine"}
+
+    def sync(call):
+        derived = [CONFIG_MAP("derived", labels=mine)] if "source" in call.children(CONFIG_MAP) else []
+        return {"children": [CONFIG_MAP("source", labels=mine), SECRET("kept", labels=mine), *derived]}
+
+    def adopts(request):
+        return request.method == "PATCH" and request.path.endswith("/source")
+
+    controller = lab.composite(sync, children=[CONFIG_MAP.rule(), SECRET.rule()], generateSelector=False)
+    parent = controller.parent(selector={"matchLabels": mine})
+    derived = kube.wait_for(CONFIG_MAP, "derived")
+    deny_updates(lab, kube.wait_for(SECRET, "kept"))
+    controller.edit(childResources=[CONFIG_MAP.rule(), SECRET.rule(deletionPolicy="Retain")])
+    parent.wait_error("cannot mark", "kept")
+
+    with proxy.holding(adopts):
+        seen = len(proxy.exchanges)
+        kube.patch(CONFIG_MAP, "source", {"metadata": {"ownerReferences": None}})
+        proxy.wait_for(adopts, after=seen)
+        kube.annotate(CONFIG_MAP, "source", {"touched": "meanwhile"})
+
+    kube.wait_for(CONFIG_MAP, "source", owners)
+    parent.sync_again()
+    assert_survives(kube, derived)

@@ -6,7 +6,7 @@ import pytest
 
 from tests.guarantees.helpers import ANYWHERE, assert_survives, deny_updates, let_broker_work, wait_until_orphaned
 from tests.kinds.test_map import OUTPUT, mapper
-from tests.support.kinds import CONFIG_MAP, PARENT, SECRET, WIDGET
+from tests.support.kinds import CONFIG_MAP, PARENT, SECRET, WIDGET, owner_reference
 
 
 @contextmanager
@@ -148,3 +148,17 @@ def test_an_output_goes_if_only_its_inputs_sync_saw_a_wider_selector(lab, kube, 
         parent.edit(selector=chosen)
         let_broker_work(lab)
     kube.wait_gone(OUTPUT, "in")
+
+
+def test_a_parent_does_not_adopt_an_owner_that_it_has_just_got(lab, kube, proxy):
+    mine = {"app": "mine"}
+    parent = lab.composite(generateSelector=False).parent(selector={"matchLabels": mine}, children=[])
+    parent.settle()
+    owner = kube.create(CONFIG_MAP("owner"))
+    with proxy.holding_events(PARENT):
+        parent.patch({"metadata": {"ownerReferences": [owner_reference(owner)]}})
+        since = len(proxy.exchanges)
+        labelled = kube.label(CONFIG_MAP, "owner", mine)
+        proxy.wait_for(lambda each: each.status and "/parents/" in each.path, after=since)
+    parent.sync_again()
+    assert kube.find(CONFIG_MAP, "owner") == labelled
