@@ -217,8 +217,8 @@ def _from_format_1(definition: Definition, clusters: Collection[str]) -> Ledger:
     """Format 1 stored only the names of clusters, so anything that the controller declares may be owed."""
     refs = (ref.at(cluster) for ref in definition.all_children for cluster in (HOME, *clusters))
     return Ledger(
-        children=frozenset(OwedKind(ref, outside=True) for ref in refs),
-        patches=frozenset(OwedKind(rule.ref, outside=True) for rule in definition.patches),
+        children=frozenset(OwedKind(ref, outside=ref.group_resource in definition.cluster_scoped) for ref in refs),
+        patches=frozenset(OwedKind(rule.ref, outside=rule.cluster_scope) for rule in definition.patches),
         clusters=frozenset(map(OwedCluster, clusters)),
     )
 

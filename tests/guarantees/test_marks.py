@@ -69,6 +69,19 @@ def test_tracking_marks_in_a_namespace_that_the_controller_could_never_write_to_
     assert away.get(CONFIG_MAP, "stranger") == stranger
 
 
+def test_a_ledger_of_format_1_does_not_widen_the_scope(lab, kube, away):
+    controller = lab.composite(spec_as_answer)
+    parent = controller.parent(groups=[group("g", CONFIG_MAP("own"))])
+    kube.wait_for(CONFIG_MAP, "own")
+    with no_broker(lab):
+        parent.patch({"metadata": {"annotations": {cleanup_finalizer(controller): None}}})
+        stranger = away.create(with_tracking_marks(parent, away.namespace, "stranger"))
+    parent.sync_again()
+    parent.delete()
+    parent.wait_gone()
+    assert away.get(CONFIG_MAP, "stranger") == stranger
+
+
 def test_children_from_before_the_scope_was_narrowed_are_still_pruned(lab, away):
     controller = lab.composite(children=ANYWHERE)
     parent = controller.parent(children=[CONFIG_MAP("far", namespace=away.namespace)])

@@ -36,8 +36,9 @@ def test_the_stored_form_is_stable_and_reads_back():
 
 def test_format_1_owes_all_that_is_declared_and_a_plain_parent_nothing():
     assert read_ledger(DEFINITION, "Parent", parent(finalizers=())) == EMPTY
-    assert read_ledger(DEFINITION, "Parent", parent()) == Ledger(children=frozenset({OwedKind(HOME, True)}))
-    with_cluster = read_ledger(DEFINITION, "Parent", parent('{"version":1,"clusters":["eu"]}'))
+    assert read_ledger(DEFINITION, "Parent", parent()) == Ledger(children=frozenset({OwedKind(HOME)}))
+    anywhere = Planner(CONFIG_MAP.rule(scope="Cluster")).definition
+    with_cluster = read_ledger(anywhere, "Parent", parent('{"version":1,"clusters":["eu"]}'))
     assert with_cluster.children == {OwedKind(HOME, True), OwedKind(AWAY, True)}
     assert with_cluster.clusters == {OwedCluster("eu")}
 
