@@ -74,6 +74,17 @@ def kept_by_groups(children: LiveObjects, nested: Sequence[tuple[Key, Stored]], 
     ]
 
 
+def kept_by_parent(children: LiveObjects, resource: Resource, parent: Stored) -> list[Key]:
+    """The deleted claims and volumes that cannot go before the parent has, since that is a workload or a claim."""
+    volumes = dict(protected_volumes(children)) if resource.ref.built_in else {}
+    users: LiveObjects = {Key(resource.ref, parent.namespace, parent.name): (resource, parent)}
+    kept: list[Key] = []
+    while found := [place for place, volume in volumes.items() if place not in kept and _users(users, place, volume)]:
+        kept += found
+        users = {place: children[place] for place in found if place.namespace}  # a claim keeps its volume in turn
+    return kept
+
+
 def users_of_claims(children: LiveObjects, claims: Iterable[tuple[Key, Stored]]) -> LiveObjects:
     return {key: user for place, claim in claims for key, user in _users(children, place, claim).items()}
 

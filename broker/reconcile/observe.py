@@ -18,7 +18,7 @@ from broker.plan.patches import withdrawal_digest
 from broker.plan.restore import is_of_such_a_parent, naming_children
 from broker.plan.retention import find_holders, is_retained, kept_inside
 from broker.plan.revisions import read_revisions, revision_namespace
-from broker.plan.volumes import kept_by_groups
+from broker.plan.volumes import kept_by_groups, kept_by_parent
 from broker.reconcile.lookup import Fetched, Lookup, Missing
 from broker.reconcile.observed import Observed, Phase, phase_of
 from broker.reconcile.related import with_related
@@ -102,6 +102,10 @@ class _Observer:
         groups_wait = self._phase is Phase.FINALIZING and bool(self._definition.groups)
         if self._phase is Phase.CLEANING and self._may_have_a_successor and propagation is not Propagation.ORPHAN:
             children = self._without_a_successors(children)
+        if self._phase is Phase.CLEANING:
+            self._state.note_cleanup()
+            for key in kept_by_parent(children, self._resource, self._parent):
+                del children[key]
         claims = nested_claims(self._ownership, children, self._lookup, awaits_all=groups_wait)
         if groups_wait:
             for key in kept_by_groups(children, claims, self._definition.groups):

@@ -58,6 +58,7 @@ class ParentState:
     kept: dict[Key, Stored] | None = None  # the children of waiting groups, as they were when they were last right
     apply_errors: tuple[Json, ...] = ()
     refused_withdrawals: dict[Key, int] | None = None  # see withdrawal_digest
+    has_begun_cleanup: bool = False
     marker_refused_until: float = 0
     last_desired: tuple[Key, ...] = ()  # by the sync hook; kept only where a finalize hook may list them again
     propagation: Propagation = Propagation.BACKGROUND  # bridges the time until a sync has stored it on the parent
@@ -71,3 +72,8 @@ class ParentState:
         for propagation in (Propagation.FOREGROUND, Propagation.ORPHAN) if parent.deleting else ():
             if propagation.value in parent.finalizers and self.propagation is not Propagation.ORPHAN:
                 self.propagation = propagation
+
+    def note_cleanup(self) -> None:
+        """Each refused withdrawal gets a last try, since its target's status or schema may allow it by now."""
+        if not self.has_begun_cleanup:
+            self.has_begun_cleanup, self.refused_withdrawals = True, None

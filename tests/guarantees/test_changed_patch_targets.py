@@ -174,3 +174,27 @@ def test_a_misspelt_kind_does_not_pass_for_an_uninstalled_one(lab, kube):
     parent.label({SELECTED_BY: None})
     eventually(lambda: warnings_about(parent, "does not declare"))
     assert kube.get(kind, "t")["metadata"]["labels"] == {"kept": "1"}
+
+
+def test_the_cleanup_tries_a_refused_withdrawal_again(lab, kube):
+    kind, text = new_kind(lab), {"type": "string"}
+    rule = "!has(self.status) || self.status.phase != 'Running' || has(self.spec.size) == has(oldSelf.spec.size)"
+    spec, status = {"size": text, "theirs": text}, {"phase": text}
+    fields = {"spec": {"type": "object", "properties": spec}, "status": {"type": "object", "properties": status}}
+    crd = kind.crd(schema={"type": "object", "properties": fields, "x-kubernetes-validations": [{"rule": rule}]})
+    kube.install(crd)
+    lab.delete_afterwards(CRD, crd["metadata"]["name"])
+    kube.create(kind("target", spec={"theirs": "1"}))
+    controller = lab.composite(spec_as_answer, patchResources=[kind.rule()])
+    parent = controller.parent(patches=[kind("target", spec={"size": "big"})])
+    kube.wait_for(kind, "target", lambda obj: obj["spec"]["size"])
+    kube.patch(kind, "target", {"status": {"phase": "Running"}}, subresource="status")
+    parent.edit(patches=[])
+    parent.wait_event(reason="PatchKept")
+    parent.settle()
+    kube.patch(kind, "target", {"status": {"phase": "Stopped"}}, subresource="status")
+
+    parent.delete()
+
+    parent.wait_gone()
+    assert kube.get(kind, "target")["spec"] == {"theirs": "1"}

@@ -29,7 +29,7 @@ from tests.support.kinds import (
     POD,
     REPLICA_SET,
     SECRET,
-    Kind,
+    VOLUME,
     workload_spec,
 )
 from tests.support.lab import SELECTED_BY
@@ -39,8 +39,6 @@ from tests.support.waiting import eventually
 DONE = {"finalized": True}
 OPERATOR = "operator.example/last-backup"
 TWO_GROUPS = [group("db", CONFIG_MAP("db")), group("app", CONFIG_MAP("app"), after=["db"])]
-
-VOLUME = Kind("v1", "PersistentVolume", "persistentvolumes", namespaced=False)
 
 
 @pytest.mark.parametrize("kind", ["composite", "decorator"])

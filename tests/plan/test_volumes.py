@@ -7,11 +7,10 @@ import pytest
 from broker.model import names
 from broker.model.keys import Key
 from broker.plan.volumes import STUCK_SECONDS, users_of_deleted_volumes
-from tests.support.kinds import CONFIG_MAP, POD, WIDGET, Kind
+from tests.support.kinds import CONFIG_MAP, POD, VOLUME, WIDGET, Kind
 from tests.support.stored import resource_of, stored
 
 CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
-VOLUME = Kind("v1", "PersistentVolume", "persistentvolumes", namespaced=False)
 MOUNTS = {"spec": {"volumes": [{"persistentVolumeClaim": {"claimName": "data"}}]}}
 IN_A_GROUP = {"annotations": {names.GROUP: "db"}}
 

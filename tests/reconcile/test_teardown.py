@@ -25,6 +25,7 @@ from tests.support.kinds import (
     DEPLOYMENT,
     PARENT,
     POD,
+    VOLUME,
     WIDGET,
     Kind,
     owners,
@@ -37,6 +38,13 @@ from tests.support.waiting import eventually
 
 CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
 DATA = CLAIM("data", spec={"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}})
+HOST_VOLUME = {"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "hostPath": {"path": "/data"}}
+
+
+def bind(kube, volume):
+    """The sandbox has no volume binder."""
+    kube.wait_for(VOLUME, volume)
+    kube.patch(VOLUME, volume, {"status": {"phase": "Bound"}}, subresource="status")
 
 
 def chain(*names):
@@ -270,6 +278,46 @@ def test_orphaning_keeps_tracked_children_with_a_finalize_hook(lab, kube):
     parent.delete("Orphan")
     parent.wait_gone()
     assert (bool(kube.find(CONFIG_MAP, "near")), bool(away.find(CONFIG_MAP, "far"))) == (True, True)
+
+
+def test_a_parent_that_mounts_a_grouped_claim_goes_before_it_and_its_volume(lab, kube):
+    volume = VOLUME(lab.name, spec=HOST_VOLUME)
+    claim = CLAIM("data", spec=DATA["spec"] | {"volumeName": lab.name})
+    spec = workload_spec(replicas=1)
+    spec["template"]["spec"] |= {
+        "nodeName": "n1",
+        "volumes": [{"name": "d", "persistentVolumeClaim": {"claimName": "data"}}],
+    }
+    rules = [CLAIM.rule(), VOLUME.rule(scope="Cluster")]
+    controller = lab.decorator({"groups": [group("storage", claim, volume)]}, parent=DEPLOYMENT, attachments=rules)
+    lab.delete_afterwards(VOLUME, lab.name)
+    parent = controller.parent(**spec)
+    kube.wait_for(CLAIM, "data")
+    bind(kube, lab.name)
+    (pod,) = eventually(lambda: kube.names(POD))
+    kube.wait_for(POD, pod, lambda obj: obj["status"]["phase"] == "Running")
+
+    parent.delete()
+
+    parent.wait_gone()
+    kube.wait_gone(CLAIM, "data")
+    assert is_terminating(kube.get(VOLUME, lab.name))
+
+
+def test_a_claim_that_is_a_parent_goes_before_the_volume_that_it_is_bound_to(lab, kube):
+    def provision(call):
+        reference = {"namespace": kube.namespace, "name": "data", "uid": uid(call.parent)}
+        return {"attachments": [VOLUME(lab.name, spec=HOST_VOLUME | {"claimRef": reference})]}
+
+    lab.delete_afterwards(VOLUME, lab.name)
+    controller = lab.decorator(provision, parent=CLAIM, attachments=[VOLUME.rule(scope="Cluster")])
+    parent = controller.parent("data", **DATA["spec"])
+    bind(kube, lab.name)
+
+    parent.delete()
+
+    parent.wait_gone()
+    assert is_terminating(kube.get(VOLUME, lab.name))
 
 
 def test_a_grouped_claim_that_a_plain_pod_uses_does_not_hold_the_parent_for_ever(lab, kube):
