@@ -252,7 +252,7 @@ class Ownership(msgspec.Struct, frozen=True):
         return True
 
     def may_adopt(self, stored: Stored) -> bool:
-        return not (stored.owner or stored.deleting or stored.uid in (self.parent.uid, *owner_uids(self.parent)))
+        return not (stored.owner or stored.deleting or stored.uid in (self.parent.uid, *claimants(self.parent)))
 
     def _is_tracked_by_another(self, resource: Resource, owned: Stored) -> bool:
         """Another parent's child, tracked or released, may name this parent as its owner."""
@@ -276,6 +276,11 @@ def owner_uids(child: Stored) -> list[str]:
     if b'"ownerReferences"' not in (child.body or b""):
         return []
     return [reference["uid"] for reference in child.decoded()["metadata"].get("ownerReferences") or ()]
+
+
+def claimants(stored: Stored) -> set[str]:
+    """The UIDs of the objects that own or track it."""
+    return {*owner_uids(stored), stored.labels.get(names.PARENT_UID, "")}
 
 
 def tracking_controller(stored: Stored) -> str:

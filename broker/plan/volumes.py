@@ -5,11 +5,10 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from broker.model import names
 from broker.model.keys import Key, Resource
 from broker.model.stored import Stored
 from broker.plan.children import LiveObjects
-from broker.plan.ownership import owner_uids
+from broker.plan.ownership import claimants
 from broker.util.jsontext import dig
 
 # What a custom resource mounts cannot be read from it. After this long, longer than Pods usually take to stop, any
@@ -40,11 +39,6 @@ def kind_may_mount(resource: Resource) -> bool:
 def may_mount(child: Stored) -> bool:
     body = child.body or b""
     return b'"claimName"' in body or b'"volumeClaimTemplates"' in body
-
-
-def claimants(volume: Stored) -> set[str]:
-    """The UIDs of the objects that own or track it."""
-    return {*owner_uids(volume), volume.labels.get(names.PARENT_UID, "")}
 
 
 def users_of_deleted_volumes(

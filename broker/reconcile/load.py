@@ -7,7 +7,7 @@ from broker.model.keys import REVISIONS
 from broker.model.record import Found, SyncRecord, Wait
 from broker.model.stored import Stored
 from broker.model.table import Absence, Table
-from broker.plan.gate import withhold_unsafe
+from broker.plan.gate import PARENT_CHANGED, Gated, withhold_unsafe
 from broker.plan.marker import MARKERS, is_orphaned
 from broker.plan.ownership import owner_uids
 from broker.plan.stages import Plan
@@ -98,6 +98,12 @@ async def confirm_parent(plan: Plan, observed: Observed, reader: Reader) -> bool
     return parent.version == observed.parent.version or _intent(parent, rule) == _intent(observed.parent, rule)
 
 
+def retry_if_parent_changed(gated: Gated, record: SyncRecord) -> None:
+    """Not every change causes a sync: `ignoreStatusChanges` ignores owners, and an undone one wakes no map's input."""
+    if any(each.reason == PARENT_CHANGED for each in gated.withheld):
+        record.resync_in(POLL_SECONDS)
+
+
 def _intent(parent: Stored, rule: ParentRule) -> object:
     """Not its status or annotations, which others may rewrite faster than any hook answers."""
     return rule.selects(parent), parent.labels, owner_uids(parent), without(parent.decoded(), "metadata", "status")
@@ -132,7 +138,9 @@ async def _prepare(
 ) -> tuple[bool, bool]:
     """Gives whether the sync goes on, and whether no mark has failed. Hooks see the same children without a mark."""
     known = evidence.before_hooks(observed, await confirm_parent(plan, observed, context.reader))
-    report = await Applier(observed, context).apply(plan, withhold_unsafe(plan.actions, known))
+    gated = withhold_unsafe(plan.actions, known)
+    retry_if_parent_changed(gated, record)
+    report = await Applier(observed, context).apply(plan, gated)
     report.conflicts.clear()  # the next round sees those objects anew
     record.add(report)
     remember_outcomes(state, report.changes)

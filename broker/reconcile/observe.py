@@ -104,6 +104,7 @@ class _Observer:
             children = self._without_a_successors(children)
         if self._phase is Phase.CLEANING:
             self._state.note_cleanup()
+        if self._parent.deleting:
             for key in kept_by_parent(children, self._resource, self._parent):
                 del children[key]
         claims = nested_claims(self._ownership, children, self._lookup, awaits_all=groups_wait)

@@ -5,7 +5,7 @@ from time import monotonic, time
 from broker.model.actions import Verb
 from broker.model.errors import BrokerError
 from broker.model.record import Event, StageReport, SyncRecord
-from broker.plan.gate import PARENT_CHANGED, Evidence, withhold_unsafe
+from broker.plan.gate import Evidence, withhold_unsafe
 from broker.plan.groups import fail_where_refused, failure_notices, group_reports
 from broker.plan.parent_updates import DropFinalizer
 from broker.plan.stages import Plan
@@ -15,7 +15,7 @@ from broker.reconcile.apply import Applier, ParentUpdater
 from broker.reconcile.ask import ask_hooks
 from broker.reconcile.compare import Desired, compare
 from broker.reconcile.health import judge_health, seconds_to_deadline
-from broker.reconcile.load import POLL_SECONDS, confirm_parent, load
+from broker.reconcile.load import POLL_SECONDS, confirm_parent, load, retry_if_parent_changed
 from broker.reconcile.masking import hide_secret_values
 from broker.reconcile.observed import Observed, Phase
 from broker.reconcile.owed import forget_after_cleanup, forget_after_cleanup_at_once, forget_after_sync
@@ -73,8 +73,8 @@ async def _sync(observed: Observed, context: Context, state: ParentState, record
     confirmed = bool(plan.actions) and await confirm_parent(plan, observed, context.reader)
     known = evidence.for_plan(observed, responses, desired, plan, context.writer.delete_budget(), confirmed)
     gated = withhold_unsafe(plan.actions, known)
-    if gated.withheld and any(each.reason == PARENT_CHANGED for each in gated.withheld):
-        record.resync_in(POLL_SECONDS)  # a change that is undone in time wakes no input of a map
+    if gated.withheld:
+        retry_if_parent_changed(gated, record)
 
     applier = Applier(observed, context)
     record.add(await applier.apply(plan, gated))

@@ -7,8 +7,8 @@ from broker.model.record import Wait
 from broker.model.stored import Stored
 from broker.model.table import Table, Why
 from broker.plan.children import LiveObjects
-from broker.plan.ownership import Ownership
-from broker.plan.volumes import claimants, may_mount, protected_volumes
+from broker.plan.ownership import Ownership, claimants
+from broker.plan.volumes import may_mount, protected_volumes
 from broker.reconcile.lookup import Lookup
 from broker.util.jsontext import dig
 

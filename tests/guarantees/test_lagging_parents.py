@@ -152,13 +152,15 @@ def test_an_output_goes_if_only_its_inputs_sync_saw_a_wider_selector(lab, kube, 
 
 def test_a_parent_does_not_adopt_an_owner_that_it_has_just_got(lab, kube, proxy):
     mine = {"app": "mine"}
-    parent = lab.composite(generateSelector=False).parent(selector={"matchLabels": mine}, children=[])
+    controller = lab.composite(generateSelector=False, parent_rule={"ignoreStatusChanges": True})
+    parent = controller.parent(selector={"matchLabels": mine}, children=[])
     parent.settle()
     owner = kube.create(CONFIG_MAP("owner"))
     with proxy.holding_events(PARENT):
         parent.patch({"metadata": {"ownerReferences": [owner_reference(owner)]}})
         since = len(proxy.exchanges)
+        kube.create(CONFIG_MAP("unwanted", labels=mine))
         labelled = kube.label(CONFIG_MAP, "owner", mine)
         proxy.wait_for(lambda each: each.status and "/parents/" in each.path, after=since)
-    parent.sync_again()
+    kube.wait_gone(CONFIG_MAP, "unwanted")
     assert kube.find(CONFIG_MAP, "owner") == labelled

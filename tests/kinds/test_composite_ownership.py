@@ -209,6 +209,13 @@ def test_a_parent_never_adopts_one_of_its_owners(selecting, kube, controller):
     assert kube.get(CONFIG_MAP, "owner") == owner
 
 
+def test_a_parent_never_adopts_the_parent_that_tracks_it(selecting, kube):
+    tracker = kube.create(CONFIG_MAP("tracker", labels=MINE))
+    metadata = {"labels": {"hookbroker.io/parent-uid": uid(tracker)}}
+    assert selecting.parent(selector=SELECTOR, metadata=metadata).sync_again().children(CONFIG_MAP) == {}
+    assert kube.get(CONFIG_MAP, "tracker") == tracker
+
+
 def test_a_decorators_attachment_stays_its_own_when_the_parent_has_the_same_mark(lab, kube):
     marks = {"annotations": {"metacontroller.k8s.io/decorator-controller": lab.name}}
     parent = lab.composite(name=lab.name).parent(children=[], metadata=marks)

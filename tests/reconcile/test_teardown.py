@@ -304,13 +304,14 @@ def test_a_parent_that_mounts_a_grouped_claim_goes_before_it_and_its_volume(lab,
     assert is_terminating(kube.get(VOLUME, lab.name))
 
 
-def test_a_claim_that_is_a_parent_goes_before_the_volume_that_it_is_bound_to(lab, kube):
+@pytest.mark.parametrize("finalize", [None, lambda call: {"finalized": not call.children(VOLUME)}], ids=["", "hook"])
+def test_a_claim_that_is_a_parent_goes_before_the_volume_that_it_is_bound_to(lab, kube, finalize):
     def provision(call):
         reference = {"namespace": kube.namespace, "name": "data", "uid": uid(call.parent)}
         return {"attachments": [VOLUME(lab.name, spec=HOST_VOLUME | {"claimRef": reference})]}
 
     lab.delete_afterwards(VOLUME, lab.name)
-    controller = lab.decorator(provision, parent=CLAIM, attachments=[VOLUME.rule(scope="Cluster")])
+    controller = lab.decorator(provision, parent=CLAIM, attachments=[VOLUME.rule(scope="Cluster")], finalize=finalize)
     parent = controller.parent("data", **DATA["spec"])
     bind(kube, lab.name)
 
