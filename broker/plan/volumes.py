@@ -68,15 +68,17 @@ def kept_by_groups(children: LiveObjects, nested: Sequence[tuple[Key, Stored]], 
     ]
 
 
+def waits_for_parent(place: Key, volume: Stored, resource: Resource, parent: Stored) -> bool:
+    """Whether the parent is a workload that mounts this claim, or a claim that is bound to this volume."""
+    key = Key(resource.ref, parent.namespace, parent.name)
+    return resource.ref.built_in and bool(_users({key: (resource, parent)}, place, volume))
+
+
 def kept_by_parent(children: LiveObjects, resource: Resource, parent: Stored) -> list[Key]:
-    """The deleted claims and volumes that cannot go before the parent has, since that is a workload or a claim."""
-    volumes = dict(protected_volumes(children)) if resource.ref.built_in else {}
-    users: LiveObjects = {Key(resource.ref, parent.namespace, parent.name): (resource, parent)}
-    kept: list[Key] = []
-    while found := [place for place, volume in volumes.items() if place not in kept and _users(users, place, volume)]:
-        kept += found
-        users = {place: children[place] for place in found if place.namespace}  # a claim keeps its volume in turn
-    return kept
+    """The deleted claims and volumes that cannot go before the parent has."""
+    volumes = dict(protected_volumes(children))
+    kept = {key: children[key] for key, volume in volumes.items() if waits_for_parent(key, volume, resource, parent)}
+    return [key for key, volume in volumes.items() if key in kept or _users(kept, key, volume)]
 
 
 def users_of_claims(children: LiveObjects, claims: Iterable[tuple[Key, Stored]]) -> LiveObjects:

@@ -8,7 +8,7 @@ from broker.model.stored import Stored
 from broker.model.table import Table, Why
 from broker.plan.children import LiveObjects
 from broker.plan.ownership import Ownership, claimants
-from broker.plan.volumes import may_mount, protected_volumes
+from broker.plan.volumes import may_mount, protected_volumes, waits_for_parent
 from broker.reconcile.lookup import Lookup
 from broker.util.jsontext import dig
 
@@ -62,7 +62,8 @@ def claims_of_other_controllers(
     if not others or any(name.startswith(names.HOOK_FINALIZERS) for name in others):
         return []
     claims = _claims_in_use({parent.uid}, children, lookup)
-    return [(key, claim) for key, claim in claims if key not in children and _is_awaited(ownership, claim)]
+    others_claims = ((key, claim) for key, claim in claims if key not in children and _is_awaited(ownership, claim))
+    return [each for each in others_claims if not waits_for_parent(*each, ownership.resource, parent)]
 
 
 def _claims_in_use(leaving: set[str], children: LiveObjects, lookup: Lookup) -> list[tuple[Key, Stored]]:

@@ -25,6 +25,7 @@ from tests.support.kinds import (
     DEPLOYMENT,
     PARENT,
     POD,
+    SECRET,
     VOLUME,
     WIDGET,
     Kind,
@@ -39,6 +40,13 @@ from tests.support.waiting import eventually
 CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
 DATA = CLAIM("data", spec={"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}})
 HOST_VOLUME = {"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "hostPath": {"path": "/data"}}
+MOUNTING = {"nodeName": "n1", "volumes": [{"name": "d", "persistentVolumeClaim": {"claimName": "data"}}]}
+
+
+def mounting_workload():
+    spec = workload_spec(replicas=1)
+    spec["template"]["spec"] |= MOUNTING
+    return spec
 
 
 def bind(kube, volume):
@@ -283,15 +291,10 @@ def test_orphaning_keeps_tracked_children_with_a_finalize_hook(lab, kube):
 def test_a_parent_that_mounts_a_grouped_claim_goes_before_it_and_its_volume(lab, kube):
     volume = VOLUME(lab.name, spec=HOST_VOLUME)
     claim = CLAIM("data", spec=DATA["spec"] | {"volumeName": lab.name})
-    spec = workload_spec(replicas=1)
-    spec["template"]["spec"] |= {
-        "nodeName": "n1",
-        "volumes": [{"name": "d", "persistentVolumeClaim": {"claimName": "data"}}],
-    }
     rules = [CLAIM.rule(), VOLUME.rule(scope="Cluster")]
     controller = lab.decorator({"groups": [group("storage", claim, volume)]}, parent=DEPLOYMENT, attachments=rules)
     lab.delete_afterwards(VOLUME, lab.name)
-    parent = controller.parent(**spec)
+    parent = controller.parent(**mounting_workload())
     kube.wait_for(CLAIM, "data")
     bind(kube, lab.name)
     (pod,) = eventually(lambda: kube.names(POD))
@@ -319,6 +322,25 @@ def test_a_claim_that_is_a_parent_goes_before_the_volume_that_it_is_bound_to(lab
 
     parent.wait_gone()
     assert is_terminating(kube.get(VOLUME, lab.name))
+
+
+def test_a_claim_that_waits_for_the_parent_takes_no_plain_pod_out_of_the_order(lab, kube):
+    groups = [group("storage", DATA), group("app", CONFIG_MAP("app"), after=["storage"])]
+    answer = {"groups": groups, "attachments": [POD("user", spec=pod_spec() | MOUNTING)]}
+    controller = lab.decorator(answer, parent=DEPLOYMENT, attachments=[CLAIM.rule(), CONFIG_MAP.rule(), POD.rule()])
+    same = {"parent": DEPLOYMENT, "parent_rule": {"labelSelector": {"matchLabels": controller.parent_labels}}}
+    lab.decorator({"groups": [group("other", SECRET("other"))]}, attachments=[SECRET.rule()], **same)
+    parent = controller.parent(**mounting_workload())
+    hold(kube, CONFIG_MAP, "app")
+    hold(kube, SECRET, "other")
+    kube.wait_for(POD, "user", lambda obj: obj["status"]["phase"] == "Running")
+    kube.delete(CLAIM, "data")
+    parent.sync_again()
+
+    parent.delete()
+
+    wait_held(kube, CONFIG_MAP, "app")
+    assert not is_terminating(kube.get(POD, "user"))
 
 
 def test_a_grouped_claim_that_a_plain_pod_uses_does_not_hold_the_parent_for_ever(lab, kube):
