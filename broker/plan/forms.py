@@ -176,9 +176,10 @@ class ChildForms:
 
     @property
     def answer_changed(self) -> bool:
-        """Known to differ from the last applied one, in more than nulls."""
+        """Known to differ from the last applied one, in more than nulls and the version of its kind."""
         if self._recorded is not None:
-            return not same(self._recordable(self._recorded), self._answer)
+            recorded = without(self._recordable(self._recorded), "apiVersion")
+            return not same(recorded, without(self._answer, "apiVersion"))
         if self._stored_digest is None:
             return False
         namespace = self._stored_digest.partition("/")[2]  # a restore may have changed it

@@ -59,9 +59,9 @@ def with_holders_retained(
 
 def marks_until_shown(desired: DesiredChild, live: Stored) -> Marks:
     """An answer that was not shown the child does not end its protection. Nor is it known yet what the child holds."""
-    was_holder = is_kept(desired.resource, live) and names.HOLDS in live.annotations
+    was_retained = names.RETAIN in live.annotations or is_kept(desired.resource, live)
     lost_its_marks = names.PARENT_UID in live.labels and names.TRACKED_BY not in live.annotations
-    return _retaining(desired) if names.RETAIN in live.annotations or was_holder or lost_its_marks else desired.marks
+    return _retaining(desired) if was_retained or lost_its_marks else desired.marks
 
 
 def after_answers(

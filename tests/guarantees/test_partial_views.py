@@ -114,6 +114,21 @@ def test_a_restored_child_stays_retained_until_its_hook_has_seen_it(lab, kube):
     assert not owners(assert_survives(kube, child))
 
 
+def test_a_released_child_that_a_namesake_takes_back_is_retained_until_its_hook_has_seen_it(lab, kube):
+    def sync(call):
+        if call.spec["is_first"]:
+            return {"children": [CONFIG_MAP("data", annotations=KEEP)]}
+        return Reply(status=500) if call.children(CONFIG_MAP) else {"children": [CONFIG_MAP("data")]}
+
+    controller = lab.composite(sync)
+    first = controller.parent(is_first=True)
+    child = kube.wait_for(CONFIG_MAP, "data")
+    first.delete()
+    first.wait_gone()
+    controller.parent(is_first=False).wait_error("500")
+    assert not owners(assert_survives(kube, child))
+
+
 def test_a_patch_is_not_taken_from_a_parent_in_a_namespace_that_is_not_watched(lab, kube, away):
     lab.own_broker(f"--namespaces={kube.namespace}")
     target = lab.create(CLUSTER_ROLE(lab.unique_name()))["metadata"]["name"]
