@@ -208,12 +208,12 @@ class Definition:
         return self._declared_refs.get(ref.group_resource)
 
     def rule_for(self, ref: ResourceRef, group: str) -> ChildRule:
-        """The rule of an existing child. When its group is no longer declared, the more careful one."""
+        """The rule of an existing child. If its own is gone, another group's `Retain` is not passed on to it."""
         declared = self.as_declared(ref)
         if declared is None:
             return ChildRule(ref=ref)
         rules = self.groups[group].children if group in self.groups else self.children
-        return rules.get(declared) or max(self.all_children[declared], key=lambda rule: rule.retain)
+        return rules.get(declared) or min(self.all_children[declared], key=lambda rule: rule.retain)
 
     def always_retains(self, ref: ResourceRef) -> bool:
         """Whether children of that kind are retained whatever a hook answers."""

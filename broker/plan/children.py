@@ -6,7 +6,7 @@ from enum import Enum, StrEnum
 import msgspec
 
 from broker.model import names
-from broker.model.actions import Action, Verb
+from broker.model.actions import Action
 from broker.model.keys import Key, Resource
 from broker.model.stored import Stored
 from broker.plan.desired import DesiredChild, Uninstalled
@@ -38,20 +38,11 @@ class Child(msgspec.Struct, eq=False):
 
     @property
     def is_marked_first(self) -> bool:
-        """Protection and the order of removal must not depend on a write that may be refused or withheld.
-
-        Protection ends before a recreation. Nor may the labels that the selector names be left to an update,
-        which spares ignored and foreign ones.
-        """
+        """Protection, its end and the order of removal must not depend on a write that may be refused or withheld."""
         if not (self.mark and self.write and self.live):
             return False
         wanted, stored = self.desired.marks.annotations, self.live.annotations
-        if any(wanted.get(key) != stored.get(key) for key in (names.GROUP, names.DEPENDS_ON)):
-            return True
-        if self.desired.marks.retain:
-            return names.RETAIN not in self.live.annotations
-        is_needed = self.write.verb is Verb.RECREATE or self.desired.would_stray(self.live.labels)
-        return names.RETAIN in self.live.annotations and is_needed
+        return any(wanted.get(key) != stored.get(key) for key in (names.GROUP, names.DEPENDS_ON, names.RETAIN))
 
     def obstacle(self, by_its_own_status: bool) -> str | None:
         """Why it keeps its group from being ready."""

@@ -9,6 +9,8 @@ from broker.plan.desired import DesiredChild
 from broker.plan.ignored_fields import with_ignored, without_ignored
 from broker.plan.managed_fields import (
     applied_fields,
+    applies_of,
+    entries_of,
     fields_edited_later,
     fields_of_others,
     fields_still_ours,
@@ -180,11 +182,21 @@ class ChildForms:
         if self._recorded is not None:
             recorded = without(self._recordable(self._recorded), "apiVersion")
             return not same(recorded, without(self._answer, "apiVersion"))
-        if self._stored_digest is None:
+        if not self.digest_is_outdated:
             return False
-        namespace = self._stored_digest.partition("/")[2]  # a restore may have changed it
-        digest = self._stable_digest if namespace in ("", self.desired.key.namespace) else self._digest_in(namespace)
-        return _hashes(self._stored_digest) != _hashes(digest)
+        versions = (entry.get("apiVersion") for entry in applies_of(entries_of(self.current), self._manager))
+        return not any(self._has_digest_of(self._answer | {"apiVersion": version}) for version in versions)
+
+    @cached_property
+    def digest_is_outdated(self) -> bool:
+        """Also when only the version of its kind has changed."""
+        return self._stored_digest is not None and not self._has_digest_of(self._answer)
+
+    def _has_digest_of(self, answer: Json) -> bool:
+        stored = self._stored_digest or ""
+        namespace = stored.partition("/")[2] or self.desired.key.namespace  # a restore may have changed it
+        is_as_desired = answer is self._answer and namespace == self.desired.key.namespace
+        return _hashes(stored) == _hashes(self._stable_digest if is_as_desired else self._digest_of(answer, namespace))
 
     @property
     def nulls_changed(self) -> bool:
@@ -220,13 +232,13 @@ class ChildForms:
 
     @cached_property
     def _stable_digest(self) -> str:
-        return self._digest_in(self.desired.key.namespace)
+        return self._digest_of(self._answer, self.desired.key.namespace)
 
-    def _digest_in(self, namespace: str) -> str:
+    def _digest_of(self, answer: Json, namespace: str) -> str:
         if self.desired.applied_digest:
             return self.desired.applied_digest
         ignored = sha256(canonical(sorted(self._ignored))).hexdigest()[:8] if self._ignored else ""
-        answer = without_nulls(with_metadata(self._answer, namespace=namespace))
+        answer = without_nulls(with_metadata(answer, namespace=namespace))
         return sha256(canonical(answer)).hexdigest()[:16] + ignored + (f"/{namespace}" if namespace else "")
 
 

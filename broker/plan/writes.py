@@ -101,7 +101,7 @@ class ChildWrites(ChildForms):
             # An apply cannot remove a field that the server filled in. The next sync hands the child back.
             dynamic = ChildWrites(self.desired, self.live, False, self._manager, self._asked_instead)
             return dynamic.update(in_one_step=in_one_step)
-        if not self.is_server_side or (in_one_step and self._has_annotation):
+        if not self.is_server_side or (in_one_step and (self._has_annotation or self._moved)):
             return self._replace(Verb.UPDATE, self.merged)
         if self._has_annotation:
             return self._hand_over(Verb.UPDATE)
@@ -140,7 +140,7 @@ class ChildWrites(ChildForms):
             return None if self._recorded == answer else self.annotate(names.LAST_APPLIED, self._annotation)
         if self._has_annotation:  # the hook's own values would undo what admission made of them
             return self._sparing(self.asked, self.asked, self.asked)._hand_over(Verb.MARK)
-        return self.annotate(names.APPLIED_DIGEST, self._stable_digest) if self.answer_changed else None
+        return self.annotate(names.APPLIED_DIGEST, self._stable_digest) if self.digest_is_outdated else None
 
     def annotate(self, key: str, value: str) -> Action:
         assert self.live

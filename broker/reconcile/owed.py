@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from time import monotonic
 
+from broker.model import names
+from broker.model.actions import Verb
 from broker.model.keys import Key
 from broker.plan.groups import is_awaited
 from broker.plan.ledger import EMPTY, Ledger, OwedCluster, OwedKind
@@ -13,6 +15,7 @@ from broker.plan.stages import Plan
 from broker.reconcile.compare import Desired
 from broker.reconcile.observed import Observed, Phase
 from broker.reconcile.state import ParentState, Propagation
+from broker.util.jsontext import dig
 
 
 def plan_hold(
@@ -61,13 +64,17 @@ def owed_children(observed: Observed, desired: Desired, plan: Plan) -> dict[Key,
 
     Otherwise a group that waits would make the parent depend on a cluster in which it has nothing.
     """
+    # A child that is taken back is retained until its hook has seen it, whatever the response says.
+    adoptions = (action for action in plan.actions if action.verb is Verb.ADOPT)
+    taken_back = {each.key: True for each in adoptions if dig(each.body, "metadata", "annotations", names.RETAIN)}
     if not (tracked := desired.tracked):
-        return {}
+        return taken_back
     ours = {stored.uid for _, stored in observed.children.values()}  # also under another name of their cluster
     children = (child for group in desired.groups.values() for child in group.children)
     reached = {child.desired.key for child in children if child.live and child.live.uid in ours}
     reached.update(action.key for action in plan.actions)
-    return {child.key: child.marks.retain for child in tracked if not child.key.ref.cluster or child.key in reached}
+    owed = (child for child in tracked if not child.key.ref.cluster or child.key in reached)
+    return taken_back | {child.key: child.marks.retain for child in owed}
 
 
 def forget_after_sync(observed: Observed, desired: Desired, plan: Plan) -> list[ParentUpdate]:

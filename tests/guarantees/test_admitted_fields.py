@@ -8,8 +8,6 @@ from tests.guarantees.helpers import (
     admit_creates,
     allow,
     assert_survives,
-    install,
-    new_kind,
     reconfigure,
     under_each_strategy,
 )
@@ -264,25 +262,4 @@ def test_a_child_is_not_recreated_for_an_immutable_field_that_a_later_webhook_se
     admit_creates(lab, kube, POD("sample", spec=pod_spec()), never, updates_too=True)
     parent.edit(children=[pod("2")])
     parent.wait_error("may not change")
-    assert_survives(kube, child)
-
-
-@under_each_strategy
-def test_a_rewritten_child_is_not_recreated_for_another_version_of_its_kind(lab, kube, strategy):
-    old, new = new_kind(lab, "v1beta1"), new_kind(lab)
-    install(lab, old)
-    rewrite = patching({"op": "replace", "path": "/spec/image", "value": "mirror.test/app:1"})
-    admit_creates(lab, kube, old("sample", spec={"image": "app:1"}), rewrite, updates_too=True)
-
-    def sync(call):
-        return {"children": [(new if new.key in call["children"] else old)("app", spec={"image": "app:1"})]}
-
-    controller = lab.composite(sync, children=[old.rule("Recreate")], applyStrategy=strategy)
-    parent = controller.parent()
-    child = settled_child(kube, parent, old)
-
-    reconfigure(controller, childResources=[new.rule("Recreate")])
-
-    parent.wait_call(lambda call: new.key in call["children"])
-    parent.settle()
     assert_survives(kube, child)

@@ -8,6 +8,7 @@ import pytest
 from tests.guarantees.helpers import (
     assert_survives,
     cleanup_finalizer,
+    deny_updates,
     install,
     new_kind,
     reconfigure,
@@ -21,6 +22,7 @@ from tests.support.groups import declared, marks
 from tests.support.hook import Reply
 from tests.support.kinds import CLUSTER_ROLE, CONFIG_MAP, PARENT, SECRET, owners
 from tests.support.lab import SELECTED_BY
+from tests.support.waiting import eventually
 
 
 def password_and_then_its_user(call):
@@ -127,6 +129,20 @@ def test_a_released_child_that_a_namesake_takes_back_is_retained_until_its_hook_
     first.wait_gone()
     controller.parent(is_first=False).wait_error("500")
     assert not owners(assert_survives(kube, child))
+
+
+def test_a_namesake_takes_no_released_child_back_before_it_has_the_cleanup_finalizer(lab, kube):
+    controller = lab.composite()
+    first = controller.parent(children=[CONFIG_MAP("data", annotations=KEEP)])
+    kube.wait_for(CONFIG_MAP, "data")
+    first.delete()
+    first.wait_gone()
+    deny_updates(lab, kube.create(PARENT("sample")))
+
+    second = controller.parent(children=[CONFIG_MAP("data")])
+
+    eventually(second.events)
+    assert "parent-uid" not in marks(kube.get(CONFIG_MAP, "data"))
 
 
 def test_a_patch_is_not_taken_from_a_parent_in_a_namespace_that_is_not_watched(lab, kube, away):

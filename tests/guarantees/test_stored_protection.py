@@ -21,7 +21,7 @@ from tests.guarantees.helpers import (
     wait_until_orphaned,
 )
 from tests.guarantees.test_admitted_fields import patching
-from tests.support.groups import marks
+from tests.support.groups import declared, marks, module_from_spec
 from tests.support.hook import HANG_UP
 from tests.support.kinds import COMPOSITE, CONFIG_MAP, CRD, NAMESPACE, REVISION, SECRET, owner_reference, owners
 from tests.support.waiting import eventually
@@ -180,6 +180,38 @@ def test_a_second_rule_for_a_kind_does_not_silently_end_its_retention(lab, kube,
     parent.delete()
     parent.wait_gone()
     assert_survives(kube, child)
+
+
+@pytest.mark.parametrize("removed", ["group", "rule"])
+def test_a_child_whose_rule_is_taken_out_keeps_its_own_policy_and_takes_no_other_groups(lab, kube, removed):
+    def module(name, kind=CONFIG_MAP, **policy):
+        return declared(name, hook, childResources=[kind.rule("InPlace", **policy)])
+
+    hook, names = lab.hook(module_from_spec), ("data", "cache", "old-data", "old-cache")
+    groups = [module(name, deletionPolicy="Retain" if "data" in name else "Delete") for name in names]
+    controller = lab.composite(None, children=[], groups=groups)
+    parent = controller.parent(**{name: {"children": [CONFIG_MAP(name)]} for name in names})
+    children = {name: kube.wait_for(CONFIG_MAP, name) for name in names}
+
+    changed = [module(name, SECRET) for name in names[2:]] if removed == "rule" else []
+    reconfigure(controller, groups=groups[:2] + changed)
+    let_broker_work(lab)
+    parent.delete()
+
+    parent.wait_gone()
+    kube.wait_gone(CONFIG_MAP, "old-cache")
+    assert_survives(kube, children["old-data"])
+
+
+def test_a_response_ends_a_childs_protection_although_its_update_is_refused(lab, kube):
+    parent = lab.composite().parent(children=[CONFIG_MAP("data", annotations=RETAIN, data={"v": "1"}, immutable=True)])
+    kube.wait_for(CONFIG_MAP, "data")
+
+    parent.edit(children=[CONFIG_MAP("data", data={"v": "2"}, immutable=True)])
+    parent.wait_error("immutable")
+    parent.delete()
+
+    kube.wait_gone(CONFIG_MAP, "data")
 
 
 def test_a_rule_retains_although_its_controller_was_first_read_under_a_schema_without_that_field(lab, kube, proxy):

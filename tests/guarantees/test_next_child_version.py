@@ -1,0 +1,95 @@
+"""A child is not recreated because its rule and its hook move on to the next version of its kind."""
+
+import pytest
+
+from tests.guarantees.helpers import (
+    admit_creates,
+    assert_survives,
+    deny_updates,
+    install,
+    new_kind,
+    reconfigure,
+    under_each_strategy,
+)
+from tests.guarantees.test_admitted_fields import patching
+from tests.support.kinds import CRD
+from tests.support.waiting import eventually
+
+RULES = {"rules": [{"host": "a"}]}
+
+
+def settled(lab, old, new, strategy, spec, next_spec=None):
+    def sync(call):
+        return {
+            "children": [new("app", spec=next_spec or spec) if new.key in call["children"] else old("app", spec=spec)]
+        }
+
+    controller = lab.composite(sync, children=[old.rule("Recreate")], applyStrategy=strategy)
+    parent = controller.parent()
+    child = lab.kube.wait_for(new, "app")
+    parent.settle()
+    return controller, parent, child
+
+
+def move_on(controller, parent, new):
+    reconfigure(controller, childResources=[new.rule("Recreate")])
+    parent.wait_call(lambda call: new.key in call["children"])
+    parent.sync_again()
+
+
+def schema(**tier):
+    rule = {"type": "object", "properties": {"host": {"type": "string"}, "weight": {"type": "integer", "default": 1}}}
+    spec = {"rules": {"type": "array", "items": rule}, "tier": {"type": "string", **tier}}
+    return {
+        "type": "object",
+        "properties": {"spec": {"type": "object", "properties": spec}, "status": {"type": "object"}},
+    }
+
+
+def install_with_defaults(lab, old, *, stored, **tier):
+    """Both versions default a field of a list's items. `tier` is the schema of a field in the next version."""
+    crd = old.crd(schema=schema())
+    (first,) = crd["spec"]["versions"]
+    second = first | {"name": "v1", "storage": stored == "v1", "schema": {"openAPIV3Schema": schema(**tier)}}
+    crd["spec"]["versions"] = [first | {"storage": stored != "v1"}, second]
+    lab.kube.install(crd)
+    lab.delete_afterwards(CRD, crd["metadata"]["name"])
+    return crd["metadata"]["name"]
+
+
+@under_each_strategy
+def test_a_child_that_admission_rewrote_as_it_was_created_stays(lab, kube, strategy):
+    old, new = new_kind(lab, "v1beta1"), new_kind(lab)
+    install(lab, old)
+    rewrite = patching({"op": "replace", "path": "/spec/image", "value": "mirror.test/app:1"})
+    admit_creates(lab, kube, old("sample", spec={"image": "app:1"}), rewrite)
+    controller, parent, child = settled(lab, old, new, strategy, {"image": "app:1"})
+
+    move_on(controller, parent, new)
+
+    assert_survives(kube, child)
+
+
+@pytest.mark.parametrize("cause", ["a new default", "refused updates"])
+def test_an_applied_child_stays_although_no_dry_run_shows_that_it_is_the_same(lab, kube, cause):
+    old, new = new_kind(lab, "v1beta1"), new_kind(lab)
+    install_with_defaults(lab, old, stored="v1beta1", **{"default": "basic"} if cause == "a new default" else {})
+    controller, parent, child = settled(lab, old, new, "server-side-apply", RULES)
+    if cause == "refused updates":
+        deny_updates(lab, child)
+
+    move_on(controller, parent, new)
+
+    assert_survives(kube, child)
+
+
+def test_an_applied_child_follows_a_new_response_after_its_former_version_is_dropped(lab, kube):
+    old, new, changed = new_kind(lab, "v1beta1"), new_kind(lab), {"rules": [{"host": "b"}]}
+    name = install_with_defaults(lab, old, stored="v1")
+    controller, parent, _ = settled(lab, old, new, "server-side-apply", RULES, changed)
+    kube.patch(CRD, name, [{"op": "remove", "path": "/spec/versions/0"}])
+    eventually(lambda: not kube.find(old, "app"))
+
+    move_on(controller, parent, new)
+
+    kube.wait_for(new, "app", lambda obj: obj["spec"]["rules"][0]["host"] == "b")
