@@ -60,7 +60,8 @@ class LiveReader:
                 if not is_listed_later and (found := await self.reread(*write)):
                     pending.found(uid, Key(ref, write.namespace, write.name), found)
             except ApiError as error:
-                if error.code != 404 or await self.locate(ref) == ref:
+                is_watched = ref in self._watches.by_resource  # or else the controller no longer needs the kind
+                if is_watched and (error.code != 404 or await self.locate(ref) == ref):
                     raise
             pending.was_reread(uid, write)
 

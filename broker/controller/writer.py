@@ -19,7 +19,7 @@ from broker.reconcile.state import Propagation
 
 # These are the broker's own bookkeeping, and the parent's status and metadata.
 _AS_THE_BROKER = (Verb.STATUS, Verb.FINALIZER, Verb.FORGET, Verb.DECORATE, Verb.REVISION, Verb.MARKER, Verb.COLLECT)
-_NO_FINAL_REPLY = (0, 408, 502, 504)
+_NO_FINAL_REPLY = (0, 408, 502, 503, 504)
 
 
 def impersonated(action: Action, user: str) -> str:

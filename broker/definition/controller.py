@@ -84,6 +84,11 @@ class ControllerName(NamedTuple):
         """Also the key of the parent's annotation that says where to clean up."""
         return _cleanup_finalizer(self)
 
+    @property
+    def finalized_annotation(self) -> str:
+        """Holds the parent's UID once the finalize hook is done, if the hook's finalizer must stay for the clean-up."""
+        return self.cleanup_finalizer + names.FINALIZED_SUFFIX
+
     def patch_manager(self, parent_uid: str) -> str:
         return f"{self.cleanup_finalizer}/{parent_uid}"
 

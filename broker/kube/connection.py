@@ -61,8 +61,10 @@ def status_error(body: bytes | msgspec.Raw, code: int = 0) -> ApiError:
         status.reason = ""  # a gateway's own JSON, which is no verdict on the request
     if status.reason == "NotFound" and not (status.details or {}).get("name"):
         status.reason = ""  # the path is not served, which says nothing about the object
-    error = ApiError(status.message or f"the API server answered HTTP {code}", code, status.reason)
-    error.by_admission = bool(_BY_ADMISSION.search(str(error)))
+    by_admission = status.kind == "Status" and bool(_BY_ADMISSION.search(status.message))
+    reason = status.reason or ("Denied" if by_admission else "")  # a webhook need not give one
+    error = ApiError(status.message or f"the API server answered HTTP {code}", code, reason)
+    error.by_admission = by_admission
     if isinstance(causes := (status.details or {}).get("causes"), list):
         error.causes = tuple((str(dig(each, "field") or ""), str(dig(each, "message") or "")) for each in causes)
     return error

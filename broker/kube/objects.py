@@ -120,7 +120,7 @@ def _fields_at_fault(error: ApiError) -> str:
 def _read_reply(reply: bytes, resource: Resource, may_be_status: bool = False) -> Stored:
     try:
         stored = read_stored(reply.rstrip(), resource)
-        if stored.uid or (may_be_status and stored.decoded()["kind"] == "Status"):
+        if stored.uid or (may_be_status and stored.decoded().get("status") == "Success"):
             return stored
     except (msgspec.DecodeError, UnicodeDecodeError):
         pass

@@ -104,6 +104,11 @@ class Action:
             return isinstance(annotations, dict) and annotations.get(names.RETAIN, "") is None
         return self.how in (How.REPLACE, How.APPLY) and names.RETAIN not in (annotations or ())
 
+    @property
+    def retains(self) -> bool:
+        """Whether it writes the mark of a retained child."""
+        return bool(dig(self.body, "metadata", "annotations", names.RETAIN))
+
     def unprotects(self, parent_uid: str) -> bool:
         """Whether it, or what follows it, lets a retained child be deleted again. A released one is no child."""
         if self.then and self.then.unprotects(parent_uid):

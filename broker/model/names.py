@@ -30,6 +30,7 @@ APPLIED_DIGEST = OURS + "applied-digest"
 RUN_ONCE = OURS + "run-once"
 DELETION_POLICY = OURS + "deletion-policy"
 RUNS_SUFFIX = "-runs"  # after the name of a parent's ledger, where a dot would start a kind
+FINALIZED_SUFFIX = "-finalized"  # likewise
 
 # Marks are the broker's alone: an answer cannot set them, and they never count as a difference.
 MARK_LABELS = (PARENT_UID, MAP_KEY)
@@ -44,7 +45,7 @@ ADMISSION_SECRET = "hookbroker-admission"
 DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")  # as a namespace's name must be
 
 _HOOK_FINALIZER = re.compile(re.escape(HOOK_FINALIZERS) + "[a-z]+controller-")
-_LEDGER = re.compile(re.escape(OURS) + rf"[0-9a-f]{{12}}(\.[-a-z0-9]+|{RUNS_SUFFIX})?")
+_LEDGER = re.compile(re.escape(OURS) + rf"[0-9a-f]{{12}}(\.[-a-z0-9]+|{RUNS_SUFFIX}|{FINALIZED_SUFFIX})?")
 
 
 def is_parent_finalizer(finalizer: str) -> bool:

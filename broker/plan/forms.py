@@ -185,18 +185,20 @@ class ChildForms:
         if not self.digest_is_outdated:
             return False
         versions = (entry.get("apiVersion") for entry in applies_of(entries_of(self.current), self._manager))
-        return not any(self._has_digest_of(self._answer | {"apiVersion": version}) for version in versions)
+        return not any(map(self._has_digest_at, versions))
 
     @cached_property
     def digest_is_outdated(self) -> bool:
-        """Also when only the version of its kind has changed."""
-        return self._stored_digest is not None and not self._has_digest_of(self._answer)
+        """Also for one of an earlier release, which hashed the `apiVersion` too, once that has changed."""
+        return self._stored_digest is not None and not any(map(self._has_digest_at, (None, self._answer["apiVersion"])))
 
-    def _has_digest_of(self, answer: Json) -> bool:
+    def _has_digest_at(self, api_version: str | None) -> bool:
         stored = self._stored_digest or ""
         namespace = stored.partition("/")[2] or self.desired.key.namespace  # a restore may have changed it
-        is_as_desired = answer is self._answer and namespace == self.desired.key.namespace
-        return _hashes(stored) == _hashes(self._stable_digest if is_as_desired else self._digest_of(answer, namespace))
+        is_as_desired = api_version is None and namespace == self.desired.key.namespace
+        return _hashes(stored) == _hashes(
+            self._stable_digest if is_as_desired else self._digest(namespace, api_version)
+        )
 
     @property
     def nulls_changed(self) -> bool:
@@ -232,13 +234,13 @@ class ChildForms:
 
     @cached_property
     def _stable_digest(self) -> str:
-        return self._digest_of(self._answer, self.desired.key.namespace)
+        return self._digest(self.desired.key.namespace)
 
-    def _digest_of(self, answer: Json, namespace: str) -> str:
+    def _digest(self, namespace: str, api_version: str | None = None) -> str:
         if self.desired.applied_digest:
             return self.desired.applied_digest
         ignored = sha256(canonical(sorted(self._ignored))).hexdigest()[:8] if self._ignored else ""
-        answer = without_nulls(with_metadata(answer, namespace=namespace))
+        answer = without_nulls(with_metadata(self._answer, namespace=namespace) | {"apiVersion": api_version})
         return sha256(canonical(answer)).hexdigest()[:16] + ignored + (f"/{namespace}" if namespace else "")
 
 

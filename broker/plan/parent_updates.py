@@ -33,6 +33,7 @@ class Hold:
     after: Ledger
     finalizers: Sequence[str]
     orphaning: bool = False
+    finalized: bool = False
     needs_marker: bool = False
 
     def action(self, resource: Resource, parent: Stored) -> Action | None:
@@ -41,6 +42,8 @@ class Hold:
         if missing:
             metadata["finalizers"] = [*parent.finalizers, *missing]
         annotations = {names.ORPHANING: parent.uid} if self.orphaning else {}
+        if self.finalized:
+            annotations[self.definition.id.finalized_annotation] = parent.uid
         ledger = read_ledger(self.definition, resource.kind, parent).changed_like(self.before, self.after)
         # Even an empty one is stored, since the finalizer without a ledger is format 1.
         if key in (*parent.finalizers, *missing) or ledger.has_entries or ledger.collected is not None:

@@ -8,14 +8,14 @@ from broker.model import names
 from broker.model.actions import Action, How, Verb, delete, edit_metadata
 from broker.model.approval import Approved
 from broker.model.keys import Key, Resource
-from broker.model.record import Event, Wait
+from broker.model.record import Change, Event, Wait
 from broker.model.stored import Stored
 from broker.plan.cascade import holding
 from broker.plan.children import Child, Group, LiveObjects, State
 from broker.plan.groups import removal_blockers, stored_dependencies
 from broker.plan.ownership import Ownership
 from broker.plan.parent_updates import Hold
-from broker.plan.retention import is_container
+from broker.plan.retention import contains, is_container
 from broker.util.jsontext import Json
 
 _TAKES_AWAY = (Verb.DELETE, Verb.RECREATE, Verb.RELEASE, Verb.WITHDRAW)
@@ -39,6 +39,21 @@ def in_stages(writes: Iterable[Approved]) -> list[list[Approved]]:
         action = write.action
         stages[0 if action.verb in _TAKES_AWAY else 1 if is_container(action.resource.ref) else 2].append(write)
     return [stage for stage in stages if stage]
+
+
+def in_marked_containers(stage: list[Approved], writes: Iterable[Approved], made: Iterable[Change]) -> list[Approved]:
+    """Less the creates of retained children in a Namespace or CRD whose own mark has just failed."""
+    retaining = (write.action for write in writes if is_container(write.action.resource.ref) and write.action.retains)
+    marking = {action.key for action in retaining if action.live and names.RETAIN not in action.live.annotations}
+    if not marking:
+        return stage
+    unmarked = marking - {change.action.key for change in made if not change.error}
+
+    def is_at_risk(action: Action) -> bool:
+        is_inside = any(contains(container, action.key.ref, action.namespace) for container in unmarked)
+        return is_inside and action.verb is Verb.CREATE and action.retains
+
+    return [write for write in stage if not is_at_risk(write.action)]
 
 
 def write_children(plan: Plan, groups: Iterable[Group], held: Collection[Child]) -> None:

@@ -69,7 +69,16 @@ class ChildWrites(ChildForms):
 
     def create_twin(self) -> Action:
         """For a dry run: what the server would make of this child, were its name free."""
-        return self.trial_create(f"{self.desired.key.name[:40].rstrip('.-')}-{uuid4().hex[:8]}")
+        return self.trial_create(self._free_name())
+
+    def apply_twin(self) -> Action:
+        """For a dry run. Unlike the other writes, an apply fails on a field that the server does not know."""
+        name = self._free_name()
+        content = with_metadata(comparable(self._manifest, self._parent_uid), name=name)
+        return replace(self._apply(Verb.CREATE, content, {}), name=name, live=None)
+
+    def _free_name(self) -> str:
+        return f"{self.desired.key.name[:40].rstrip('.-')}-{uuid4().hex[:8]}"
 
     def as_child(self, twin: Json | None) -> Json | None:
         """The result of `create_twin`, as it can be compared with the live child."""
@@ -101,7 +110,7 @@ class ChildWrites(ChildForms):
             # An apply cannot remove a field that the server filled in. The next sync hands the child back.
             dynamic = ChildWrites(self.desired, self.live, False, self._manager, self._asked_instead)
             return dynamic.update(in_one_step=in_one_step)
-        if not self.is_server_side or (in_one_step and (self._has_annotation or self._moved)):
+        if not self.is_server_side or (in_one_step and self._has_annotation):
             return self._replace(Verb.UPDATE, self.merged)
         if self._has_annotation:
             return self._hand_over(Verb.UPDATE)
@@ -121,6 +130,15 @@ class ChildWrites(ChildForms):
     def _moved(self) -> list[Json] | None:
         """The `managedFields` to store if the child was applied at another version."""
         return following_the_kind(self.current, self._manager, self.desired.resource.has_status)
+
+    def follow_its_kind(self) -> Action | None:
+        """No apply works, not even as a dry run, while `managedFields` name a version that the CRD has dropped."""
+        assert self.live
+        if not (self.is_server_side and self._moved):
+            return None
+        if self.digest_is_outdated and self.answer_unchanged:  # which only those entries show
+            return self.annotate(names.APPLIED_DIGEST, self._stable_digest)
+        return edit_metadata(Verb.MARK, self.desired.resource, self.live, {"managedFields": self._moved})
 
     def trial_update(self) -> Action:
         """For a dry run, which cannot take two steps."""
@@ -165,7 +183,10 @@ class ChildWrites(ChildForms):
         assert isinstance(apply.body, dict)
         keeping = keeping_unheld(with_metadata(self.current, managedFields=entries), self._manager, apply.body)
         # It changes no field, or the server would note that field under a new update of ours.
-        return replace(self._replace(verb, self.live_content, keeping or entries), then=apply)
+        first = self._replace(verb, self.live_content, keeping or entries)
+        if verb is Verb.UPDATE:  # should the apply fail, the digest would say that the new response is in place
+            (dig(first.body, "metadata", "annotations") or {}).pop(names.APPLIED_DIGEST, None)
+        return replace(first, then=apply)
 
     @property
     def _has_annotation(self) -> bool:

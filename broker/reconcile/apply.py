@@ -15,7 +15,7 @@ from broker.model.table import Table
 from broker.plan.gate import BRAKED, Evidence, Gated, Withheld, counted_deletes, withhold_unsafe
 from broker.plan.marker import create_marker
 from broker.plan.parent_updates import Hold, Overtaken, ParentUpdate, collect_dependents
-from broker.plan.stages import Plan, in_stages
+from broker.plan.stages import Plan, in_marked_containers, in_stages
 from broker.reconcile.observed import Observed
 from broker.reconcile.seams import Context
 from broker.util.tasks import for_each
@@ -162,7 +162,8 @@ class Applier(ParentUpdater):
                     writes = [write for write in writes if write.action not in plan.rolling]
                     break
             for stage in in_stages(writes):
-                await for_each(stage, lambda write: self._perform(write, report))
+                safe = in_marked_containers(stage, writes, report.changes)
+                await for_each(safe, lambda write: self._perform(write, report))
         except BrokerError as error:
             report.add_error(error)
         return report

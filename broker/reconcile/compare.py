@@ -235,7 +235,11 @@ class Comparison:
         if baseline and baseline.stored.uid != live.uid:
             baseline = None
         writes = await offload(self._size, writes_for, self._observed.definition, desired, live)
-        method, (diff, drifted_field), writes = await self._judge(writes, baseline)
+        try:
+            method, (diff, drifted_field), writes = await self._judge(writes, baseline)
+        except ApiError:
+            child.mark = child.mark or writes.follow_its_kind()
+            raise
         child.digest = writes.digest
         if diff is Diff.SAME:
             recording = await offload(self._size, writes.record)

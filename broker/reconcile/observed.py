@@ -178,8 +178,10 @@ def phase_of(definition: Definition, resource: Resource, parent: Stored, ledger:
     if not parent.deleting and (selected or rule.former):
         return Phase.SYNCING if selected else Phase.IDLE
     finalizes = "finalize" in definition.hooks
-    if (finalized or not finalizes) and hook_finalizer_stands_in(definition, parent, ledger):
-        return Phase.CLEANING
+    if hook_finalizer_stands_in(definition, parent, ledger):
+        was_finalized = parent.annotations.get(definition.id.finalized_annotation) == parent.uid
+        if finalized or was_finalized or not finalizes:
+            return Phase.CLEANING
     if finalizes and definition.hook_finalizer in parent.finalizers:
         return Phase.FINALIZING
     if parent.deleting and definition.cleanup_finalizer in parent.finalizers:

@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from time import monotonic
 
-from broker.model import names
 from broker.model.actions import Verb
 from broker.model.keys import Key
 from broker.plan.groups import is_awaited
@@ -15,7 +14,6 @@ from broker.plan.stages import Plan
 from broker.reconcile.compare import Desired
 from broker.reconcile.observed import Observed, Phase
 from broker.reconcile.state import ParentState, Propagation
-from broker.util.jsontext import dig
 
 
 def plan_hold(
@@ -54,6 +52,8 @@ def plan_hold(
         after=ledger,
         finalizers=finalizers,
         orphaning=observed.orphaning and is_held,
+        # Asked again after half of the clean-up, the hook might wait for ever for a child that is released.
+        finalized=observed.phase is Phase.CLEANING and observed.cleans_up_at_once and "finalize" in definition.hooks,
         needs_marker=may_delete and may_be_orphaned and not (ledger.marker or monotonic() < state.marker_refused_until),
     )
     return hold if hold.needs_marker or hold.action(observed.resource, parent) else None
@@ -65,8 +65,7 @@ def owed_children(observed: Observed, desired: Desired, plan: Plan) -> dict[Key,
     Otherwise a group that waits would make the parent depend on a cluster in which it has nothing.
     """
     # A child that is taken back is retained until its hook has seen it, whatever the response says.
-    adoptions = (action for action in plan.actions if action.verb is Verb.ADOPT)
-    taken_back = {each.key: True for each in adoptions if dig(each.body, "metadata", "annotations", names.RETAIN)}
+    taken_back = {action.key: True for action in plan.actions if action.verb is Verb.ADOPT and action.retains}
     if not (tracked := desired.tracked):
         return taken_back
     ours = {stored.uid for _, stored in observed.children.values()}  # also under another name of their cluster

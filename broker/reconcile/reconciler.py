@@ -129,7 +129,7 @@ async def _clean_up(observed: Observed, context: Context, state: ParentState, re
 
 
 async def _clean_up_at_once(observed: Observed, context: Context, record: SyncRecord) -> None:
-    """In one step, since a finalize hook that saw half of it might start again."""
+    """For a parent without the cleanup finalizer, which only the hook's finalizer holds meanwhile."""
     known, applier = evidence.for_cleanup(observed), Applier(observed, context)
     is_whole = not (observed.writes_pending or observed.incomplete)
     plan = plan_cleanup(observed) if is_whole else Plan()

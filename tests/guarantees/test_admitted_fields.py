@@ -263,3 +263,14 @@ def test_a_child_is_not_recreated_for_an_immutable_field_that_a_later_webhook_se
     parent.edit(children=[pod("2")])
     parent.wait_error("may not change")
     assert_survives(kube, child)
+
+
+def test_a_child_is_not_deleted_for_a_response_with_an_unknown_field_that_also_switches_a_union(lab, kube):
+    controller = lab.composite(children=[DEPLOYMENT.rule("Recreate")], applyStrategy="server-side-apply")
+    parent = controller.parent(children=[DEPLOYMENT("app", spec=workload_spec())])
+    child = kube.wait_for(DEPLOYMENT, "app")
+
+    parent.edit(children=[DEPLOYMENT("app", spec=workload_spec() | {"strategy": {"type": "Recreate"}, "typo": 1})])
+
+    parent.wait_error("typo")
+    assert_survives(kube, child)

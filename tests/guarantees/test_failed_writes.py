@@ -20,6 +20,7 @@ from tests.reconcile.test_teardown import nested
 from tests.support.groups import group, hold, marks
 from tests.support.hook import Reply
 from tests.support.kinds import (
+    CLUSTER_PARENT,
     CONFIG_MAP,
     NAMESPACE,
     PARENT,
@@ -434,3 +435,69 @@ def test_an_adoption_that_conflicts_is_repeated_before_the_hook_is_called_althou
     kube.wait_for(CONFIG_MAP, "source", owners)
     parent.sync_again()
     assert_survives(kube, derived)
+
+
+def test_a_finalize_hook_is_not_asked_again_after_its_backup_was_released(lab, kube, proxy):
+    def finalize(call):
+        return {"children": [CONFIG_MAP("backup", annotations=RETAIN)], "finalized": bool(call.children(CONFIG_MAP))}
+
+    def drops_last_finalizer(exchange):
+        return writes("PATCH", PARENT)(exchange) and b'"finalizers":null' in exchange.body
+
+    parent = lab.composite({}, finalize=finalize).parent()
+    parent.wait_call()
+
+    with proxy.refusing(drops_last_finalizer):
+        parent.delete()
+        proxy.wait_for(drops_last_finalizer)
+        lab.broker.kill()
+    lab.broker.start()
+
+    parent.wait_gone()
+    assert "parent-uid" not in marks(kube.get(CONFIG_MAP, "backup"))
+
+
+def test_a_parent_goes_once_a_kind_that_failed_a_write_and_cannot_be_read_is_taken_out(lab, kube, away, proxy):
+    far = CONFIG_MAP("far", namespace=away.namespace)
+    controller = lab.composite(children=[*ANYWHERE, WIDGET.rule("InPlace")])
+    parent = controller.parent(children=[far, WIDGET("w", spec={"v": 1})])
+    parent.settle()
+
+    with proxy.refusing(lambda exchange: exchange.concerns(WIDGET), 503):
+        parent.edit(children=[far, WIDGET("w", spec={"v": 2})])
+        parent.wait_error("Widget")
+        reconfigure(controller, childResources=ANYWHERE)
+        parent.delete()
+
+        parent.wait_gone()
+    assert not away.names(CONFIG_MAP)
+
+
+def test_a_retained_child_waits_for_the_mark_of_its_existing_namespace(lab, kube, proxy):
+    name = lab.unique_name()
+    controller = lab.composite(parent=CLUSTER_PARENT, children=[NAMESPACE.rule(), CONFIG_MAP.rule()])
+    parent = controller.parent(children=[NAMESPACE(name)])
+    lab.delete_afterwards(CLUSTER_PARENT, parent.name)
+    kube.wait_for(NAMESPACE, name)
+
+    with proxy.refusing(writes("PATCH", NAMESPACE)):
+        parent.edit(children=[NAMESPACE(name), CONFIG_MAP("data", namespace=name, annotations=RETAIN)])
+        parent.wait_call(lambda call: len(call.spec["children"]) == 2)
+        parent.sync_again()
+        assert not kube.find(CONFIG_MAP, "data", namespace=name)
+
+    kube.wait_for(CONFIG_MAP, "data", namespace=name)
+
+
+def test_an_update_is_made_although_the_broker_dies_as_it_hands_the_child_to_server_side_apply(lab, kube, proxy):
+    controller = lab.composite()
+    controller.parent(children=[CONFIG_MAP("a", data={"kept": "1", "old": "1"})]).settle()
+    later = lab.hook({"children": [CONFIG_MAP("a", data={"kept": "2"})]})
+
+    with proxy.refusing(writes("PATCH", CONFIG_MAP)):
+        controller.edit(applyStrategy="server-side-apply", hooks={"sync": later.spec()})
+        proxy.wait_for(writes("PATCH", CONFIG_MAP))
+        lab.broker.kill()
+    lab.broker.start()
+
+    kube.wait_for(CONFIG_MAP, "a", lambda obj: obj["data"] == {"kept": "2"})

@@ -1,7 +1,11 @@
 """A child is not recreated because its rule and its hook move on to the next version of its kind."""
 
+from hashlib import sha256
+
 import pytest
 
+from broker.model.names import APPLIED_DIGEST
+from broker.util.jsontext import canonical
 from tests.guarantees.helpers import (
     admit_creates,
     assert_survives,
@@ -18,28 +22,30 @@ from tests.support.waiting import eventually
 RULES = {"rules": [{"host": "a"}]}
 
 
-def settled(lab, old, new, strategy, spec, next_spec=None):
+def settled(lab, old, new, strategy, spec, next_spec=None, method="Recreate"):
     def sync(call):
         return {
             "children": [new("app", spec=next_spec or spec) if new.key in call["children"] else old("app", spec=spec)]
         }
 
-    controller = lab.composite(sync, children=[old.rule("Recreate")], applyStrategy=strategy)
+    controller = lab.composite(sync, children=[old.rule(method)], applyStrategy=strategy)
     parent = controller.parent()
     child = lab.kube.wait_for(new, "app")
     parent.settle()
     return controller, parent, child
 
 
-def move_on(controller, parent, new):
-    reconfigure(controller, childResources=[new.rule("Recreate")])
-    parent.wait_call(lambda call: new.key in call["children"])
+def move_on(controller, parent, kind, method="Recreate"):
+    seen = len(parent.calls())
+    reconfigure(controller, childResources=[kind.rule(method)])
+    parent.wait_call(lambda call: kind.key in call["children"], after=seen)
     parent.sync_again()
 
 
 def schema(**tier):
     rule = {"type": "object", "properties": {"host": {"type": "string"}, "weight": {"type": "integer", "default": 1}}}
-    spec = {"rules": {"type": "array", "items": rule}, "tier": {"type": "string", **tier}}
+    fixed = {"type": "string", "x-kubernetes-validations": [{"rule": "self == oldSelf", "message": "is immutable"}]}
+    spec = {"rules": {"type": "array", "items": rule}, "tier": {"type": "string", **tier}, "zone": fixed}
     return {
         "type": "object",
         "properties": {"spec": {"type": "object", "properties": spec}, "status": {"type": "object"}},
@@ -93,3 +99,47 @@ def test_an_applied_child_follows_a_new_response_after_its_former_version_is_dro
     move_on(controller, parent, new)
 
     kube.wait_for(new, "app", lambda obj: obj["spec"]["rules"][0]["host"] == "b")
+
+
+def test_an_applied_child_that_admission_took_a_field_from_stays_when_the_move_is_rolled_back(lab, kube):
+    old, new, spec = new_kind(lab, "v1beta1"), new_kind(lab), {"image": "app:1", "note": "n"}
+    install(lab, old)
+    admit_creates(lab, kube, old("sample", spec=spec), patching({"op": "remove", "path": "/spec/image"}))
+    controller, parent, child = settled(lab, old, new, "server-side-apply", spec)
+    move_on(controller, parent, new)
+
+    move_on(controller, parent, old)
+
+    assert_survives(kube, child)
+
+
+@pytest.mark.parametrize("method", ["Recreate", "InPlaceOrRecreate"])
+def test_an_applied_child_stays_if_the_next_versions_response_has_an_unknown_field(lab, kube, method):
+    old, new = new_kind(lab, "v1beta1"), new_kind(lab)
+    install_with_defaults(lab, old, stored="v1beta1")
+    controller, parent, child = settled(
+        lab, old, new, "server-side-apply", {"zone": "a"}, {"zone": "b", "typo": 1}, method
+    )
+
+    move_on(controller, parent, new, method)
+
+    parent.wait_error("typo")
+    assert_survives(kube, child)
+
+
+def test_a_digest_that_includes_the_api_version_still_stands_for_its_response(lab, kube):
+    old, new, spec = new_kind(lab, "v1beta1"), new_kind(lab), {"image": "app:1"}
+    install(lab, old)
+    admit_creates(lab, kube, old("sample", spec=spec), patching({"op": "replace", "path": "/spec/image", "value": "b"}))
+    controller, parent, child = settled(lab, old, new, "server-side-apply", spec)
+    answer = old("app", namespace=kube.namespace, spec=spec)
+    digest = f"{sha256(canonical(answer)).hexdigest()[:16]}/{kube.namespace}"
+    kube.annotate(old, "app", {APPLIED_DIGEST: digest})
+    parent.wait_call(lambda call: digest.encode() in call.raw)
+    reconfigure(controller, resyncPeriodSeconds=3600)
+    parent.sync_again()
+    assert kube.get(old, "app")["metadata"]["annotations"][APPLIED_DIGEST] == digest
+
+    move_on(controller, parent, new)
+
+    assert_survives(kube, child)
