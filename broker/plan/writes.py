@@ -158,7 +158,8 @@ class ChildWrites(ChildForms):
             return None if self._recorded == answer else self.annotate(names.LAST_APPLIED, self._annotation)
         if self._has_annotation:  # the hook's own values would undo what admission made of them
             return self._sparing(self.asked, self.asked, self.asked)._hand_over(Verb.MARK)
-        return self.annotate(names.APPLIED_DIGEST, self._stable_digest) if self.digest_is_outdated else None
+        is_outdated = self.digest_is_outdated or (self._stored_digest and self._moved)
+        return self.annotate(names.APPLIED_DIGEST, self._stable_digest) if is_outdated else None
 
     def annotate(self, key: str, value: str) -> Action:
         assert self.live

@@ -84,7 +84,10 @@ def test_a_server_side_applied_child_loses_a_field_after_its_version_was_dropped
     crd = install(lab, old)
     controller = lab.composite(children=[old.rule("InPlace")], applyStrategy="server-side-apply")
     parent = controller.parent(children=[old("child", spec={"a": 1, "b": 1})])
-    created = kube.wait_for(new, "child")
+    kube.wait_for(new, "child")
+
+    def is_applied_at_new_version(child):
+        return {entry["apiVersion"] for entry in child["metadata"]["managedFields"]} == {new.api_version}
 
     def drop_version():
         kube.patch(CRD, crd, [{"op": "remove", "path": "/spec/versions/0"}])
@@ -93,7 +96,7 @@ def test_a_server_side_applied_child_loses_a_field_after_its_version_was_dropped
     def move_on():
         reconfigure(controller, childResources=[new.rule("InPlace")])
         parent.edit(children=[new("child", spec={"a": 1, "b": 1})])
-        kube.wait_for(new, "child", lambda obj: obj["metadata"]["annotations"] != created["metadata"]["annotations"])
+        kube.wait_for(new, "child", is_applied_at_new_version)
 
     for step in (drop_version, move_on) if drops_at_once else (move_on, drop_version):
         step()

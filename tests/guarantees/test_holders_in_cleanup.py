@@ -170,7 +170,7 @@ def test_the_owner_of_a_namespace_with_anothers_retained_child_outlasts_a_desele
 @pytest.mark.parametrize("whose", ["its own", "another parent's"])
 def test_the_owner_of_a_holder_stays_while_the_holders_mark_fails(lab, kube, proxy, whose):
     name = lab.unique_name()
-    rules = [NAMESPACE.rule(scope="Cluster"), CLUSTER_ROLE.rule(scope="Cluster"), KEPT | {"scope": "Cluster"}]
+    rules = [kind.rule(scope="Cluster") for kind in (NAMESPACE, CLUSTER_ROLE, CONFIG_MAP)]
     parent = lab.composite(children=rules).parent(children=[CLUSTER_ROLE(name)])
     role = kube.wait_for(CLUSTER_ROLE, name)
     lab.delete_afterwards(CLUSTER_ROLE, name)
@@ -182,6 +182,8 @@ def test_the_owner_of_a_holder_stays_while_the_holders_mark_fails(lab, kube, pro
         if whose == "its own":
             parent.edit(children=[*wanted, CONFIG_MAP("data", namespace=name)])
             data = kube.wait_for(CONFIG_MAP, "data", namespace=name)
+            parent.edit(children=[*wanted, CONFIG_MAP("data", namespace=name, annotations=RETAIN)])
+            kube.wait_for(CONFIG_MAP, "data", is_marked_retained, namespace=name)
         else:
             data = retained_by_another_parent(lab, name)
         parent.wait_error("cannot", "namespace")
