@@ -14,12 +14,12 @@ demo: $(INSTALLED)
 	$(BIN)/broker dev hooks-examples/config-app -- sh hooks-examples/config-app/demo.sh
 
 # The download comes first, so that it counts against no test's time limit.
-# Three workers keep two cores busy while tests wait. Each takes whole files, in the order that tests/conftest.py sets.
+# Four workers keep two cores busy while tests wait. Each takes whole files, in the order that tests/conftest.py sets.
 # With a higher GOGC the control planes take more memory, and about a sixth less CPU.
 test test-oldest: export GOGC ?= 400
 test test-oldest:
 	$(BIN)/python -c 'from broker.sandbox.binaries import binary; binary("etcd")'
-	$(BIN)/python -m pytest -n 3 --dist loadfile --no-loadscope-reorder -ra $(ARGS)
+	$(BIN)/python -m pytest -n 4 --dist loadfile --no-loadscope-reorder -ra $(ARGS)
 
 test: $(INSTALLED)
 
