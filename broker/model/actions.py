@@ -59,6 +59,7 @@ class Action:
     manager: str = names.MARK_MANAGER
     force: bool = False
     narrows: bool = False  # a patch that gives up a field, and so removes it
+    trial: "Action | None" = None  # a dry run that comes first, of the create that will follow this delete
     then: "Action | None" = None  # made only when this one succeeded
     drifted_field: str = ""  # set when the write undoes somebody else's
     difference: tuple[Json, Json] | None = None  # why a child is recreated: its content as it is, and as it should be

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from msgspec import Raw
 
 from broker.model import names
-from broker.model.actions import Action, How
+from broker.model.actions import Action
 from broker.model.errors import ApiError
 from broker.model.stored import Stored, changed_annotations
 from broker.plan.desired import DesiredChild, read_heading
@@ -62,10 +62,7 @@ def diff_child(writes: ChildWrites, baseline: Baseline | None, recreating: bool)
         return DiffResult(Diff.SAME)
     if _is_new(writes, baseline, recreating):
         if recreating and writes.is_server_side:
-            trial = writes.trial_update()
-            if trial.how is not How.APPLY:  # only that fails on an unknown field, as the create would after the delete
-                yield writes.apply_twin()
-            updated = yield trial
+            updated = yield writes.trial_update()
             if updated is not None and writes.comparable(updated) == writes.live_content:
                 return DiffResult(Diff.SAME)  # only the spelling is new, as after a response that echoed the child
         return DiffResult(Diff.DIFFERS)

@@ -64,7 +64,15 @@ def at_its_version(live: Json, entries: list[Json], peers: str = names.OURS) -> 
         is_free = manager.startswith(peers) or not manager.startswith(names.OURS)
         return is_free and entry.get("apiVersion") != live["apiVersion"] and has_paths(live, entry.get("fieldsV1"))
 
-    return [entry | {"apiVersion": live["apiVersion"]} if moves(entry) else entry for entry in entries]
+    merged: dict[tuple[object, ...], Json] = {}  # of two entries that differ only in their fields, the server keeps one
+    for entry in entries:
+        moved = entry | {"apiVersion": live["apiVersion"]} if moves(entry) else entry
+        key = tuple(moved.get(field) or "" for field in ("manager", "operation", "apiVersion", "subresource"))
+        if other := merged.get(key):
+            later = max(other, moved, key=lambda each: each.get("time") or "")
+            moved = later | {"fieldsV1": all_fields([other, moved])}
+        merged[key] = moved
+    return list(merged.values())
 
 
 def following_the_kind(live: Json, manager: str, has_status: bool, peers: str = names.OURS) -> list[Json] | None:

@@ -71,8 +71,10 @@ class ChildWrites(ChildForms):
         """For a dry run: what the server would make of this child, were its name free."""
         return self.trial_create(self._free_name())
 
-    def apply_twin(self) -> Action:
-        """For a dry run. Unlike the other writes, an apply fails on a field that the server does not know."""
+    def apply_twin(self) -> Action | None:
+        """For a dry run, if the child is created by an apply, which fails on a field that the server does not know."""
+        if not self.is_server_side:
+            return None
         name = self._free_name()
         content = with_metadata(comparable(self._manifest, self._parent_uid), name=name)
         return replace(self._apply(Verb.CREATE, content, {}), name=name, live=None)
@@ -106,8 +108,9 @@ class ChildWrites(ChildForms):
         return replace(self._action(Verb.CREATE, How.CREATE, twin), name=name, live=None)
 
     def update(self, *, in_one_step: bool = False) -> Action:
-        if self._prefers_server_side and self._switches_a_union:
-            # An apply cannot remove a field that the server filled in. The next sync hands the child back.
+        if self._prefers_server_side and (self._has_annotation or self._switches_a_union):
+            # An apply cannot remove a field that the server filled in, and a hand-over that is cut short would lose
+            # the record of the last response. The next sync hands the child over.
             dynamic = ChildWrites(self.desired, self.live, False, self._manager, self._asked_instead)
             return dynamic.update(in_one_step=in_one_step)
         if not self.is_server_side or (in_one_step and self._has_annotation):
@@ -158,7 +161,7 @@ class ChildWrites(ChildForms):
             return None if self._recorded == answer else self.annotate(names.LAST_APPLIED, self._annotation)
         if self._has_annotation:  # the hook's own values would undo what admission made of them
             return self._sparing(self.asked, self.asked, self.asked)._hand_over(Verb.MARK)
-        is_outdated = self.digest_is_outdated or (self._stored_digest and self._moved)
+        is_outdated = self.digest_is_outdated or self._moved
         return self.annotate(names.APPLIED_DIGEST, self._stable_digest) if is_outdated else None
 
     def annotate(self, key: str, value: str) -> Action:

@@ -197,12 +197,25 @@ class Applier(ParentUpdater):
 
     async def _perform(self, write: Approved, report: StageReport, after: Stored | None = None) -> bool:
         """Whether it succeeded, and all that is to follow it."""
+        if write.action.trial and not await self._is_well_formed(write.action, write.action.trial, report):
+            return False
         try:
             succeeded = await self._write(write, report, after)
         except _Conflict:
             report.conflicts.append(write.action.target)
             return False
         return succeeded and (write.then is None or await self._perform(write.then, report, report.changes[-1].result))
+
+    async def _is_well_formed(self, action: Action, trial: Action, report: StageReport) -> bool:
+        """A refusal says nothing: it may be for the trial's name, or for a quota that the delete frees."""
+        try:
+            await self._writer.dry_run(trial)
+        except ApiError as error:
+            if not error.refused:
+                report.changes.append(Change(action, error=str(error)))
+                report.problems.append(_blamed(replace(trial, verb=action.verb, name=action.name), error))
+                return False
+        return True
 
 
 def _outlasts_status(action: Action) -> bool:

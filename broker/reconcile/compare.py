@@ -262,6 +262,7 @@ class Comparison:
                 child.write = await offload(self._size, writes.update)
             else:
                 child.write = delete(Verb.RECREATE, desired.resource, live)
+                child.write.trial = await offload(self._size, writes.apply_twin)
             child.write.drifted_field = drifted_field
             if is_known and method != "InPlace":  # without this, the gate withholds the recreation
                 child.write.difference = writes.difference
@@ -280,7 +281,14 @@ class Comparison:
         may_recreate = found.diff is not Diff.SAME and method == "InPlace" and desired.rule.recreates_immutable
         if not (may_recreate and await self._changes_immutable(writes)):
             return method, found, writes
-        twin = await self._dry_run(writes.create_twin())
+        try:
+            twin = await self._writer.dry_run(writes.create_twin())
+        except ApiError as error:
+            if not error.refused:
+                raise
+            if error.by_admission and writes.is_server_side:  # nothing else shows which fields are admission's doing
+                return method, found, writes
+            twin = None
         sparing = await offload(self._size, writes.sparing_admitted, twin.decoded() if twin else None)
         if sparing.asked != writes.asked and not await self._changes_immutable(sparing):
             return method, found, sparing

@@ -8,11 +8,12 @@ from tests.guarantees.helpers import (
     admit_creates,
     allow,
     assert_survives,
+    deny,
     reconfigure,
     under_each_strategy,
 )
 from tests.guarantees.test_restore import put_back
-from tests.support.kinds import DEPLOYMENT, POD, SECRET, WIDGET, pod_spec, uid, version, workload_spec
+from tests.support.kinds import CONFIG_MAP, DEPLOYMENT, POD, SECRET, WIDGET, pod_spec, uid, version, workload_spec
 from tests.support.quiet import wait_seen
 from tests.support.waiting import eventually
 
@@ -273,4 +274,36 @@ def test_a_child_is_not_deleted_for_a_response_with_an_unknown_field_that_also_s
     parent.edit(children=[DEPLOYMENT("app", spec=workload_spec() | {"strategy": {"type": "Recreate"}, "typo": 1})])
 
     parent.wait_error("typo")
+    assert_survives(kube, child)
+
+
+def test_an_edited_child_stays_if_its_response_has_an_unknown_field_that_only_an_apply_refuses(lab, kube):
+    controller = lab.composite(children=[CONFIG_MAP.rule("Recreate")])
+    parent = controller.parent(children=[CONFIG_MAP("a", data={"k": "1"}, typo=1)])
+    parent.settle()
+    reconfigure(controller, applyStrategy="server-side-apply")
+    parent.settle()
+
+    child = kube.patch(CONFIG_MAP, "a", {"data": {"k": "edited"}})
+
+    parent.wait_error("cannot recreate", "typo")
+    assert_survives(kube, child)
+
+
+def test_an_applied_child_that_admission_rewrote_stays_if_a_webhook_denies_other_names(lab, kube):
+    def judge(call):
+        rewrite = {"op": "replace", "path": "/spec/schedulerName", "value": "policy"}
+        return allow(call, rewrite) if call["request"]["name"] == "app" else deny(call)
+
+    def labelled(value):
+        return POD("app", labels={"v": value}, spec=pod_spec() | {"schedulerName": "asked"})
+
+    admit_creates(lab, kube, labelled("0"), judge)
+    controller = lab.composite(children=[POD.rule("InPlaceOrRecreate")], applyStrategy="server-side-apply")
+    parent = controller.parent(children=[labelled("1")])
+    child = settled_child(kube, parent)
+
+    parent.edit(children=[labelled("2")])
+
+    parent.wait_error("may not change")
     assert_survives(kube, child)

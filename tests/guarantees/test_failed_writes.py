@@ -2,6 +2,7 @@
 
 import pytest
 
+from broker.model.names import APPLIED_DIGEST, LAST_APPLIED
 from tests.guarantees.helpers import (
     ANYWHERE,
     RETAIN,
@@ -500,4 +501,5 @@ def test_an_update_is_made_although_the_broker_dies_as_it_hands_the_child_to_ser
         lab.broker.kill()
     lab.broker.start()
 
-    kube.wait_for(CONFIG_MAP, "a", lambda obj: obj["data"] == {"kept": "2"})
+    child = kube.wait_for(CONFIG_MAP, "a", lambda obj: obj["data"] == {"kept": "2"})
+    assert child["metadata"]["annotations"].keys() & {LAST_APPLIED, APPLIED_DIGEST}

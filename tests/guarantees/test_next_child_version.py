@@ -143,3 +143,32 @@ def test_a_digest_that_includes_the_api_version_still_stands_for_its_response(la
     move_on(controller, parent, new)
 
     assert_survives(kube, child)
+
+
+def test_the_keys_of_a_writer_that_used_both_versions_stay_in_a_map_that_the_hook_drops(lab, kube):
+    def edit(kind, **spec):
+        path, merge = kube.path(kind, "app"), "application/merge-patch+json"
+        kube.request("PATCH", path, {"spec": spec}, content_type=merge, fieldManager="kubectl-edit")
+
+    old, new = new_kind(lab, "v1beta1"), new_kind(lab)
+    install(lab, old)
+    ours, theirs = ({"first": {whose: 1}, "second": {whose: 1}} for whose in ("ours", "theirs"))
+    controller, parent, _ = settled(lab, old, new, "server-side-apply", ours, method="InPlace")
+    edit(old, first=theirs["first"])
+    edit(new, second=theirs["second"])
+    move_on(controller, parent, new, "InPlace")
+
+    controller.sync.answer = {"children": [new("app", spec={"done": 1})]}
+    parent.poke()
+
+    assert kube.wait_for(new, "app", lambda obj: obj["spec"]["done"])["spec"] == theirs | {"done": 1}
+
+
+def test_an_applied_childs_entry_moves_although_other_fields_are_ignored_from_then_on(lab, kube):
+    old, new = new_kind(lab, "v1beta1"), new_kind(lab)
+    install(lab, old)
+    controller, *_ = settled(lab, old, new, "server-side-apply", {"a": 1}, method="InPlace")
+
+    reconfigure(controller, childResources=[new.rule("InPlace", ignoreFields=["spec.replicas"])])
+
+    kube.wait_for(new, "app", lambda obj: obj["metadata"]["managedFields"][0]["apiVersion"] == new.api_version)
