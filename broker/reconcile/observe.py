@@ -310,11 +310,14 @@ class _Observer:
 
     def _unwithdrawable(self, patched: _Objects) -> frozenset[Key]:
         refused, manager = self._state.refused_withdrawals, self._ownership.patch_manager
-        return frozenset(
+        kept = frozenset(
             key
             for key, digest in (refused or {}).items()
             if key in patched and digest == withdrawal_digest(patched[key][1], manager)
         )
+        for key in kept:  # a change of anybody's field may allow it
+            self._reader.follow(Selection(key.ref, key.namespace, frozenset([key.name]), interest=Interest.METADATA))
+        return kept
 
     def _restored_revisions(self, table: Table, children: _Objects) -> list[Stored]:
         unowned = map(

@@ -80,7 +80,7 @@ def build_plan(observed: Observed, responses: Responses, desired: Desired, state
         if silent and stays_in_its_group(child, groups, silent):
             child.mark = None
             held.add(child)
-        elif child.state is ChildState.MISSING and observed.ledger.was_collected(child.desired.key):
+        elif child.state is ChildState.MISSING and _was_collected(observed, child.desired):
             plan.waits.append(Wait(child.desired.title, "it went with the parent's foreground deletion"))
             held.add(child)
     if responses.own and observed.revisions:
@@ -175,6 +175,12 @@ def uncollected(observed: Observed) -> list[Key]:
     return [key for key, (_, stored) in children if observed.ownership.tracks(stored) or key in observed.retained]
 
 
+def _was_collected(observed: Observed, child: DesiredChild) -> bool:
+    """The ledger's record names no cluster, and includes children that were never created."""
+    is_owned = observed.ownership.reaches(child.resource, child.key.namespace)
+    return is_owned and observed.ledger.was_collected(child.key)
+
+
 def _newly_retained(observed: Observed, listed: Iterable[DesiredChild]) -> set[Key]:
     return {child.key for child in listed if child.rule.retain and child.key in observed.children} - observed.retained
 
@@ -203,7 +209,7 @@ def _plan_rollout(plan: Plan, observed: Observed, responses: Responses, desired:
     else:
         namespace = revision_namespace(observed.definition, observed.parent)
         plan.actions += save_revisions(revisions, observed.ownership, observed.kinds[REVISIONS].resource, namespace)
-    restored = [child for child in rollout.restored if not observed.ledger.was_collected(child.key)]
+    restored = [child for child in rollout.restored if not _was_collected(observed, child)]
     writes = [
         writes_for(observed.definition, child, None).create() for child in marked_like(restored, desired.children)
     ]

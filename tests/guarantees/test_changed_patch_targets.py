@@ -13,7 +13,7 @@ from tests.guarantees.helpers import (
     wait_until_broker_misses,
     warnings_about,
 )
-from tests.support.kinds import CONFIG_MAP, CRD, PARENT, Kind, owners
+from tests.support.kinds import CONFIG_MAP, CRD, DEPLOYMENT, PARENT, Kind, owners, workload_spec
 from tests.support.lab import SELECTED_BY
 from tests.support.waiting import eventually
 
@@ -201,3 +201,22 @@ def test_the_cleanup_tries_a_refused_withdrawal_again(lab, kube):
 
     parent.wait_gone()
     assert kube.get(kind, "target")["spec"] == {"theirs": "1"}
+
+
+def test_a_kept_patch_is_withdrawn_as_soon_as_another_field_of_its_target_allows_it(lab, kube):
+    def mount(*mounts):
+        path = "/spec/template/spec/containers/0/volumeMounts"
+        kube.patch(DEPLOYMENT, "app", [{"op": "add", "path": path, "value": list(mounts)}])
+
+    kube.create(DEPLOYMENT("app", spec=workload_spec()))
+    patch = DEPLOYMENT("app", spec={"template": {"spec": {"volumes": [{"name": "v", "emptyDir": {}}]}}})
+    parent = lab.composite(spec_as_answer, patchResources=[DEPLOYMENT.rule()]).parent(patches=[patch])
+    kube.wait_for(DEPLOYMENT, "app", lambda obj: "volumes" in obj["spec"]["template"]["spec"])
+    mount({"name": "v", "mountPath": "/v"})
+    parent.edit(patches=[])
+    parent.wait_event(reason="PatchKept")
+    parent.settle()
+
+    mount()
+
+    kube.wait_for(DEPLOYMENT, "app", lambda obj: "volumes" not in obj["spec"]["template"]["spec"])

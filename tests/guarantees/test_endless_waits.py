@@ -6,6 +6,7 @@ from tests.guarantees.helpers import (
     ANYWHERE,
     CLAIM,
     NOT_INSTALLED,
+    RETAIN,
     assert_survives,
     install,
     let_broker_work,
@@ -503,3 +504,19 @@ def test_a_finalize_hook_that_may_write_no_child_still_has_its_patches_withdrawn
     kube.wait_for(SECRET, "dropped", lambda obj: "labels" not in obj["metadata"])
     parent.sync_again("finalize")
     assert kube.get(SECRET, "kept")["metadata"]["labels"] == {"a": "b"}
+
+
+def test_finalize_can_copy_a_collected_child_to_another_cluster_under_its_name(lab, kube, fleet):
+    def finalize(call):
+        there = call["clusters"][cluster.name].get("children", {}).get(CONFIG_MAP.key)
+        copy = CONFIG_MAP("state", annotations=RETAIN)
+        return {"groups": [group("backup", copy, cluster=cluster.name)], "finalized": bool(there)}
+
+    cluster = fleet.register()
+    parent = fleet.composite(finalize=finalize).parent(children=[CONFIG_MAP("state")])
+    kube.wait_for(CONFIG_MAP, "state")
+
+    parent.delete("Foreground")
+
+    parent.wait_gone()
+    assert fleet.kube.find(CONFIG_MAP, "state")
