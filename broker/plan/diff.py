@@ -146,7 +146,8 @@ def _ask_the_server(writes: ChildWrites, recreating: bool) -> Generator[Action, 
     if (updated := (yield writes.trial_update())) is not None:
         if not differing(writes.comparable(updated), live):
             return Diff.SAME
-        if not recreating:
+        # An update would put a Secret's placeholder back, or have admission issue a new value.
+        if not (recreating or writes.desired.resource.is_secret):
             return Diff.DIFFERS
 
     # Admission may add to a new object what an update would take out again.

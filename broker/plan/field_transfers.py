@@ -9,14 +9,14 @@ from broker.util.jsontext import Json, dig, union, without, without_nulls
 
 
 def as_if_applied(live: Json, manager: str, recorded: Json) -> list[Json]:
-    """`managedFields` with our updates turned into an apply, so that the next apply may remove their fields.
+    """`managedFields` with our updates turned into an apply, so that the next apply may remove their fields and record.
 
     Only what is `recorded` counts, with the defaults that our own writes were given. The tool that restored a child
     holds everybody's fields, and Metacontroller wrote the metadata of all its controllers under one name.
     An apply has no status, and so would remove one that it held.
     """
     others: list[Json] = []
-    ours: Json = {}
+    ours: Json = {"f:metadata": {"f:annotations": {f"f:{names.LAST_APPLIED}": {}}}}
     for entry in entries_of(live):
         if is_our_entry(entry, manager):
             fields = entry.get("fieldsV1") or {}

@@ -108,9 +108,8 @@ class ChildWrites(ChildForms):
         return replace(self._action(Verb.CREATE, How.CREATE, twin), name=name, live=None)
 
     def update(self, *, in_one_step: bool = False) -> Action:
-        if self._prefers_server_side and (self._has_annotation or self._switches_a_union):
-            # An apply cannot remove a field that the server filled in, and a hand-over that is cut short would lose
-            # the record of the last response. The next sync hands the child over.
+        if self._prefers_server_side and self._switches_a_union:
+            # An apply cannot remove a field that the server filled in. The next sync hands the child back.
             dynamic = ChildWrites(self.desired, self.live, False, self._manager, self._asked_instead)
             return dynamic.update(in_one_step=in_one_step)
         if not self.is_server_side or (in_one_step and self._has_annotation):
@@ -188,8 +187,11 @@ class ChildWrites(ChildForms):
         keeping = keeping_unheld(with_metadata(self.current, managedFields=entries), self._manager, apply.body)
         # It changes no field, or the server would note that field under a new update of ours.
         first = self._replace(verb, self.live_content, keeping or entries)
-        if verb is Verb.UPDATE:  # should the apply fail, the digest would say that the new response is in place
-            (dig(first.body, "metadata", "annotations") or {}).pop(names.APPLIED_DIGEST, None)
+        assert isinstance(first.body, dict)
+        # The apply changes the record together with the content, so that one which fails leaves them in step.
+        annotations = without(first.body["metadata"].get("annotations") or {}, names.APPLIED_DIGEST)
+        record = self.current["metadata"]["annotations"][names.LAST_APPLIED]
+        first.body = with_metadata(first.body, annotations=annotations | {names.LAST_APPLIED: record})
         return replace(first, then=apply)
 
     @property

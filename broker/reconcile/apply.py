@@ -207,11 +207,11 @@ class Applier(ParentUpdater):
         return succeeded and (write.then is None or await self._perform(write.then, report, report.changes[-1].result))
 
     async def _is_well_formed(self, action: Action, trial: Action, report: StageReport) -> bool:
-        """A refusal says nothing: it may be for the trial's name, or for a quota that the delete frees."""
+        """Other refusals say nothing: they may be for the trial's name, or for a port that the delete frees."""
         try:
             await self._writer.dry_run(trial)
         except ApiError as error:
-            if not error.refused:
+            if _is_for_unknown_field(error) or not error.reason:  # the latter is no reply of the server's
                 report.changes.append(Change(action, error=str(error)))
                 report.problems.append(_blamed(replace(trial, verb=action.verb, name=action.name), error))
                 return False
@@ -225,10 +225,13 @@ def _outlasts_status(action: Action) -> bool:
     return action.how is How.DELETE or (action.how is How.APPLY and action.verb in (Verb.UPDATE, Verb.MARK))
 
 
+def _is_for_unknown_field(error: ApiError) -> bool:
+    return error.code == 500 and "typed patch" in str(error)
+
+
 def _blamed(action: Action, error: ApiError) -> BrokerError:
     message = f"cannot {_DOING.get(action.verb, action.verb.value)} {action.target}: {error}"
-    is_unknown_field = action.how is How.APPLY and error.code == 500 and "typed patch" in message
-    is_the_hooks = error.code in (400, 413, 422) or is_unknown_field
+    is_the_hooks = error.code in (400, 413, 422) or (action.how is How.APPLY and _is_for_unknown_field(error))
     blamed = HookError(message) if is_the_hooks else ApiError(message, error.code, error.reason)
     blamed.condition_reason = Reason.WRITE_REFUSED
     return blamed

@@ -42,7 +42,8 @@ def plan_hold(
         return None
     is_finalized_in_foreground = observed.propagation is Propagation.FOREGROUND and observed.phase is Phase.FINALIZING
     if is_held and is_finalized_in_foreground and ledger.collected is None:
-        ledger = ledger.with_collected({*state.last_desired, *observed.children} - tracked.keys())
+        owned = (key for key in state.last_desired if not (key.ref.cluster or definition.always_retains(key.ref)))
+        ledger = ledger.with_collected({*owned, *observed.children} - tracked.keys())
     may_delete = _may_delete_tracked(observed, tracked)
     # A parent that its finalize hook still works on can be deleted again, with --cascade=orphan.
     may_be_orphaned = not parent.deleting or (observed.phase is Phase.FINALIZING and observed.writes_children)

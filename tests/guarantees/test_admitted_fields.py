@@ -1,5 +1,8 @@
 """What admission did to a child is no edit, whenever it did so and whatever it would do today."""
 
+from base64 import b64encode
+from uuid import uuid4
+
 import pytest
 
 from broker.model.names import APPLIED_DIGEST
@@ -307,3 +310,42 @@ def test_an_applied_child_that_admission_rewrote_stays_if_a_webhook_denies_other
 
     parent.wait_error("may not change")
     assert_survives(kube, child)
+
+
+def test_an_applied_child_is_recreated_although_a_uniqueness_webhook_denies_other_names(lab, kube):
+    def unique(call):
+        answer = allow(call)
+        if call["request"]["name"] != "app":
+            answer["response"] |= {"allowed": False, "status": {"code": 409, "message": "the host is taken"}}
+        return answer
+
+    admit_creates(lab, kube, pod(), unique)
+    controller = lab.composite(children=[POD.rule("Recreate")], applyStrategy="server-side-apply")
+    parent = controller.parent(children=[pod()])
+    child = settled_child(kube, parent)
+
+    parent.edit(children=[pod("2")])
+
+    wait_replaced(kube, child)
+
+
+@under_each_strategy
+@pytest.mark.parametrize("issues", ["the same on creation", "a new one in every write"])
+def test_a_password_that_admission_filled_in_outlasts_an_edit_of_the_controller(lab, kube, strategy, issues):
+    def issue(call):
+        password = uuid4().bytes if issues == "a new one in every write" else b"issued"
+        if call["request"]["object"]["data"]["password"] != b64encode(b"placeholder").decode():
+            return allow(call)
+        return allow(call, {"op": "replace", "path": "/data/password", "value": b64encode(password).decode()})
+
+    secret = SECRET("app", stringData={"password": "placeholder"})
+    admit_creates(lab, kube, secret, issue, updates_too=issues == "a new one in every write")
+    controller = lab.composite(children=[SECRET.rule("InPlace")], applyStrategy=strategy)
+    parent = controller.parent(children=[secret])
+    child = settled_child(kube, parent, SECRET)
+
+    reconfigure(controller, resyncPeriodSeconds=3600)
+    parent.sync_again()
+    parent.sync_again()
+
+    assert kube.get(SECRET, "app")["data"] == child["data"]

@@ -4,8 +4,8 @@ from base64 import b64encode
 
 import pytest
 
-from tests.guarantees.helpers import admit_creates, allow, new_kind, spec_as_answer
-from tests.support.kinds import CRD, DEPLOYMENT, SECRET, WIDGET, workload_spec
+from tests.guarantees.helpers import admit_creates, allow, new_kind, reconfigure, spec_as_answer
+from tests.support.kinds import CONFIG_MAP, CRD, DEPLOYMENT, LAST_APPLIED, SECRET, WIDGET, version, workload_spec
 from tests.support.quiet import wait_seen
 from tests.support.waiting import eventually
 
@@ -189,3 +189,31 @@ def test_patches_go_from_collections_that_were_created_empty(lab, kube, kind):
     parent.delete()
     parent.wait_gone()
     assert {name: kube.get(kind, name)["spec"] for name in before} == before
+
+
+def test_anothers_key_stays_in_a_map_that_is_dropped_with_the_switch_to_server_side_apply(lab, kube):
+    controller = lab.composite()
+    parent = controller.parent(children=[CONFIG_MAP("a", data={"ours": "1"})])
+    parent.settle()
+    kube.patch(CONFIG_MAP, "a", {"data": {"theirs": "1"}})
+
+    controller.edit(applyStrategy="server-side-apply", hooks={"sync": lab.hook({"children": [CONFIG_MAP("a")]}).spec()})
+
+    child = kube.wait_for(CONFIG_MAP, "a", lambda obj: "ours" not in obj.get("data", {}))
+    assert child["data"] == {"theirs": "1"}
+    assert LAST_APPLIED not in child["metadata"]["annotations"]
+
+
+def test_a_hand_over_whose_apply_is_refused_keeps_the_record_and_changes_the_child_only_once(lab, kube):
+    controller = lab.composite()
+    parent = controller.parent(children=[CONFIG_MAP("a", data={"k": "1"}, immutable=True)])
+    parent.settle()
+    parent.edit(children=[CONFIG_MAP("a", data={"k": "2"}, immutable=True)])
+    reconfigure(controller, applyStrategy="server-side-apply")
+    child = kube.wait_for(CONFIG_MAP, "a", lambda obj: obj["metadata"]["managedFields"][0]["operation"] == "Apply")
+
+    parent.sync_again()
+    parent.sync_again()
+
+    assert version(kube.get(CONFIG_MAP, "a")) == version(child)
+    assert LAST_APPLIED in child["metadata"]["annotations"]

@@ -41,7 +41,11 @@ def test_a_handover_turns_our_updates_under_any_name_into_one_apply():
     obj = live(entry("renamed-binary", annotation | {"f:a": {}}), *others, entry("us", {"f:b": {}}))
     *kept, ours = as_if_applied(obj, "us", {"a": 1})
     assert kept == others
-    assert (ours["manager"], ours["operation"], ours["fieldsV1"]) == ("us", "Apply", {"f:a": {}, "f:b": {}})
+    assert (ours["manager"], ours["operation"], ours["fieldsV1"]) == (
+        "us",
+        "Apply",
+        annotation | {"f:a": {}, "f:b": {}},
+    )
 
 
 def test_a_handover_takes_only_the_recorded_list_items_from_the_tool_that_restored_a_child():
@@ -52,7 +56,7 @@ def test_a_handover_takes_only_the_recorded_list_items_from_the_tool_that_restor
     obj = live(entry("velero", {"f:metadata": metadata, "f:replicas": {}} | fields(80, 443)))
     recorded = {"metadata": {"finalizers": ["ours"]}, "ports": [{"port": 80}], "replicas": None}
     (ours,) = as_if_applied(obj, "us", recorded)
-    assert ours["fieldsV1"] == {"f:metadata": {"f:finalizers": {'v:"ours"': {}}}} | fields(80)
+    assert ours["fieldsV1"] == {"f:metadata": metadata | {"f:finalizers": {'v:"ours"': {}}}} | fields(80)
 
 
 def test_drift_is_blamed_on_the_other_manager_closest_to_the_field():
