@@ -146,8 +146,7 @@ def _ask_the_server(writes: ChildWrites, recreating: bool) -> Generator[Action, 
     if (updated := (yield writes.trial_update())) is not None:
         if not differing(writes.comparable(updated), live):
             return Diff.SAME
-        # An update would put a Secret's placeholder back, or have admission issue a new value.
-        if not (recreating or writes.desired.resource.is_secret):
+        if not recreating:
             return Diff.DIFFERS
 
     # Admission may add to a new object what an update would take out again.

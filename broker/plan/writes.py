@@ -12,7 +12,7 @@ from broker.plan.field_transfers import as_if_applied, following_the_kind
 from broker.plan.forms import ChildForms
 from broker.plan.given_up_fields import after_emptying, keeping_unheld
 from broker.plan.ignored_fields import without_ignored
-from broker.plan.managed_fields import without_removed
+from broker.plan.managed_fields import applied_fields, without_removed
 from broker.plan.manifests import (
     SERVER_KEPT,
     as_recorded,
@@ -119,14 +119,18 @@ class ChildWrites(ChildForms):
         apply = self._apply_again(Verb.UPDATE, is_trial=in_one_step)
         if in_one_step:
             return apply
-        if empties(without_nulls(self.asked), self._applied):
-            apply.then = self._apply_again(Verb.UPDATE)  # the first takes an object away with its last field
         assert self.live and isinstance(apply.body, dict)
-        write = after_emptying(apply, self.current)
+        write = self._with_emptying(apply, self.current)
         if entries := keeping_unheld(self.current, self._manager, apply.body) or self._moved:
             keeping = edit_metadata(Verb.UPDATE, self.desired.resource, self.live, {"managedFields": entries})
             return replace(keeping, then=write)
         return write
+
+    def _with_emptying(self, apply: Action, live: Json) -> Action:
+        """Adds the steps that leave a collection empty. `live` has the `managedFields` that the apply will meet."""
+        if empties(without_nulls(self.asked), applied_fields(live, self._manager) or {}):
+            apply.then = self._apply_again(apply.verb)  # the first takes an object away with its last field
+        return after_emptying(apply, live)
 
     @property
     def _moved(self) -> list[Json] | None:
@@ -184,7 +188,8 @@ class ChildWrites(ChildForms):
         """From dynamic-apply to server-side-apply: our updates become an apply, which the real one then replaces."""
         apply, entries = self._apply_again(verb), as_if_applied(self.current, self._manager, self.last)
         assert isinstance(apply.body, dict)
-        keeping = keeping_unheld(with_metadata(self.current, managedFields=entries), self._manager, apply.body)
+        handed_over = with_metadata(self.current, managedFields=entries)
+        keeping = keeping_unheld(handed_over, self._manager, apply.body)
         # It changes no field, or the server would note that field under a new update of ours.
         first = self._replace(verb, self.live_content, keeping or entries)
         assert isinstance(first.body, dict)
@@ -192,7 +197,7 @@ class ChildWrites(ChildForms):
         annotations = without(first.body["metadata"].get("annotations") or {}, names.APPLIED_DIGEST)
         record = self.current["metadata"]["annotations"][names.LAST_APPLIED]
         first.body = with_metadata(first.body, annotations=annotations | {names.LAST_APPLIED: record})
-        return replace(first, then=apply)
+        return replace(first, then=self._with_emptying(apply, handed_over))
 
     @property
     def _has_annotation(self) -> bool:

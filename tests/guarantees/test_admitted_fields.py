@@ -330,17 +330,15 @@ def test_an_applied_child_is_recreated_although_a_uniqueness_webhook_denies_othe
 
 
 @under_each_strategy
-@pytest.mark.parametrize("issues", ["the same on creation", "a new one in every write"])
-def test_a_password_that_admission_filled_in_outlasts_an_edit_of_the_controller(lab, kube, strategy, issues):
+def test_an_ignored_password_that_admission_filled_in_outlasts_an_edit_of_the_controller(lab, kube, strategy):
     def issue(call):
-        password = uuid4().bytes if issues == "a new one in every write" else b"issued"
-        if call["request"]["object"]["data"]["password"] != b64encode(b"placeholder").decode():
-            return allow(call)
-        return allow(call, {"op": "replace", "path": "/data/password", "value": b64encode(password).decode()})
+        return allow(call, {"op": "replace", "path": "/data/password", "value": b64encode(uuid4().bytes).decode()})
 
     secret = SECRET("app", stringData={"password": "placeholder"})
-    admit_creates(lab, kube, secret, issue, updates_too=issues == "a new one in every write")
-    controller = lab.composite(children=[SECRET.rule("InPlace")], applyStrategy=strategy)
+    admit_creates(lab, kube, secret, issue)
+    controller = lab.composite(
+        children=[SECRET.rule("InPlace", ignoreFields=["data.password"])], applyStrategy=strategy
+    )
     parent = controller.parent(children=[secret])
     child = settled_child(kube, parent, SECRET)
 

@@ -503,3 +503,16 @@ def test_an_update_is_made_although_the_broker_dies_as_it_hands_the_child_to_ser
 
     child = kube.wait_for(CONFIG_MAP, "a", lambda obj: obj["data"] == {"kept": "2"})
     assert child["metadata"]["annotations"].keys() & {LAST_APPLIED, APPLIED_DIGEST}
+
+
+def test_a_child_is_not_recreated_while_the_dry_run_of_its_successor_gets_no_verdict(lab, kube, proxy):
+    controller = lab.composite(children=[CONFIG_MAP.rule("Recreate")], applyStrategy="server-side-apply")
+    parent = controller.parent(children=[CONFIG_MAP("a", data={"k": "1"})])
+    child = kube.wait_for(CONFIG_MAP, "a")
+
+    with proxy.refusing(lambda exchange: "dryRun" in exchange.query and "/configmaps/a-" in exchange.path, 503):
+        parent.edit(children=[CONFIG_MAP("a", data={"k": "2"})])
+        parent.wait_error("cannot recreate")
+        assert_survives(kube, child)
+
+    kube.wait_for(CONFIG_MAP, "a", lambda obj: obj["data"] == {"k": "2"})

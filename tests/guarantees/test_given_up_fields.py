@@ -217,3 +217,13 @@ def test_a_hand_over_whose_apply_is_refused_keeps_the_record_and_changes_the_chi
 
     assert version(kube.get(CONFIG_MAP, "a")) == version(child)
     assert LAST_APPLIED in child["metadata"]["annotations"]
+
+
+def test_a_map_is_emptied_with_the_switch_to_server_side_apply(lab, kube, kind):
+    controller = lab.composite(children=[kind.rule("InPlace")])
+    controller.parent(children=[kind("t", spec={"note": "1", "tags": {"ours": "1"}})]).settle()
+    later = lab.hook({"children": [kind("t", spec={"note": "2", "tags": {}})]})
+
+    controller.edit(applyStrategy="server-side-apply", hooks={"sync": later.spec()})
+
+    assert not kube.wait_for(kind, "t", lambda obj: obj["spec"]["note"] == "2")["spec"].get("tags")
