@@ -84,6 +84,17 @@ def not_held_in(value: Any, fields: Json) -> Json:
     return left
 
 
+def without_filled_maps(value: Any, fields: Json) -> Json:
+    """The server notes an empty struct as its writer's. To give that up removes all that admission has put in it."""
+    kept: Json = {}
+    for key, inner in fields.items():
+        member = None if key == "." else member_at(value, key)
+        is_filled = not inner and key.startswith("f:") and isinstance(member, dict) and member
+        if not is_filled and ((rest := without_filled_maps(member, inner)) or not inner):
+            kept[key] = rest
+    return kept
+
+
 def has_paths(value: Any, fields: Json | None) -> bool:
     return all(
         isinstance(value, dict) and key[2:] in value and has_paths(value[key[2:]], inner)

@@ -3,7 +3,7 @@
 from collections.abc import Container
 
 from broker.model import names
-from broker.plan.field_sets import has_paths, held_in, not_held_in
+from broker.plan.field_sets import has_paths, held_in, not_held_in, without_filled_maps
 from broker.plan.managed_fields import all_fields, applies_of, entries_of, is_by_name, is_our_entry, manager_of
 from broker.util.jsontext import Json, dig, union, without, without_nulls
 
@@ -21,7 +21,8 @@ def as_if_applied(live: Json, manager: str, recorded: Json) -> list[Json]:
         if is_our_entry(entry, manager):
             fields = entry.get("fieldsV1") or {}
             ours = union(ours, held_in(without_nulls(recorded), fields))
-            ours = union(ours, without(fields, "f:metadata", "f:status") if is_by_name(entry, manager) else {})
+            if is_by_name(entry, manager):
+                ours = union(ours, without_filled_maps(live, without(fields, "f:metadata", "f:status")))
         else:
             others.append(entry)
     applied = {"manager": manager, "operation": "Apply", "apiVersion": live["apiVersion"], "fieldsType": "FieldsV1"}

@@ -160,6 +160,8 @@ class ChildForms:
             *(side.get("metadata") or {} for side in (self.live_content, self.last, self.asked))
         )
         content = {**self.asked, "metadata": shared | self.asked["metadata"] | finalizers}
+        if self._ignored:  # a map in which the hook sends only ignored keys is not one that it has dropped
+            content = self._with_ignored(content, comparable(self._manifest, self._parent_uid))
         return self.comparable(merge(self.live_content, self.last, content))
 
     @cached_property

@@ -37,7 +37,8 @@ def with_ignored(content: Any, paths: Paths, *, live: Any, desired: Any, held: A
     live, desired, held = (side if isinstance(side, dict) else {} for side in (live, desired, held))
     for key, rests in first_steps(paths).items():
         if "" in rests:
-            whole |= {key: live[key]} if key in live and key in held else {}
+            if key in live and key in held:  # to send others' members of a map would make them ours too
+                whole[key] = held[key] if isinstance(held[key], dict) else live[key]
         elif key in whole or isinstance(live.get(key), dict):
             inner = with_ignored(
                 whole.get(key, {}), rests, live=live.get(key), desired=desired.get(key), held=held.get(key)

@@ -41,6 +41,15 @@ def applied_fields(live: Json, manager: str, subresource: str = "") -> Json | No
     return None
 
 
+def fields_at_stake(live: Json, manager: str, content: Json) -> Json:
+    """The part of the object that an apply of `content` sets or removes. Some maps are only ever set whole."""
+    entries = entries_of(live)
+    own = [entry for entry in applies_of(entries, manager) if not entry.get("subresource")]
+    others = [entry.get("fieldsV1") or {} for entry in entries if entry not in own]
+    fields = reduce(union, (held_in(content, other) for other in others), all_fields(own))
+    return extract(live, without_members_of(others, fields), with_keys=True) if fields else {}
+
+
 def is_by_name(entry: Json, manager: str) -> bool:
     return entry.get("manager") in (manager, names.CHILD_MANAGER) and not entry.get("subresource")
 

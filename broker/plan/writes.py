@@ -12,7 +12,7 @@ from broker.plan.field_transfers import as_if_applied, following_the_kind
 from broker.plan.forms import ChildForms
 from broker.plan.given_up_fields import after_emptying, keeping_unheld
 from broker.plan.ignored_fields import without_ignored
-from broker.plan.managed_fields import applied_fields, without_removed
+from broker.plan.managed_fields import applied_fields, entries_of, fields_at_stake, without_removed
 from broker.plan.manifests import (
     SERVER_KEPT,
     as_recorded,
@@ -120,17 +120,17 @@ class ChildWrites(ChildForms):
         if in_one_step:
             return apply
         assert self.live and isinstance(apply.body, dict)
-        write = self._with_emptying(apply, self.current)
+        write = self._with_emptying(apply)
         if entries := keeping_unheld(self.current, self._manager, apply.body) or self._moved:
             keeping = edit_metadata(Verb.UPDATE, self.desired.resource, self.live, {"managedFields": entries})
             return replace(keeping, then=write)
         return write
 
-    def _with_emptying(self, apply: Action, live: Json) -> Action:
-        """Adds the steps that leave a collection empty. `live` has the `managedFields` that the apply will meet."""
-        if empties(without_nulls(self.asked), applied_fields(live, self._manager) or {}):
+    def _with_emptying(self, apply: Action) -> Action:
+        """Adds the steps that leave a collection empty."""
+        if empties(without_nulls(self.asked), applied_fields(self._as_applied, self._manager) or {}):
             apply.then = self._apply_again(apply.verb)  # the first takes an object away with its last field
-        return after_emptying(apply, live)
+        return after_emptying(apply, self._as_applied)
 
     @property
     def _moved(self) -> list[Json] | None:
@@ -186,18 +186,24 @@ class ChildWrites(ChildForms):
 
     def _hand_over(self, verb: Verb) -> Action:
         """From dynamic-apply to server-side-apply: our updates become an apply, which the real one then replaces."""
-        apply, entries = self._apply_again(verb), as_if_applied(self.current, self._manager, self.last)
+        apply, handed_over = self._apply_again(verb), self._as_applied
         assert isinstance(apply.body, dict)
-        handed_over = with_metadata(self.current, managedFields=entries)
-        keeping = keeping_unheld(handed_over, self._manager, apply.body)
+        entries = keeping_unheld(handed_over, self._manager, apply.body) or entries_of(handed_over)
         # It changes no field, or the server would note that field under a new update of ours.
-        first = self._replace(verb, self.live_content, keeping or entries)
-        assert isinstance(first.body, dict)
-        # The apply changes the record together with the content, so that one which fails leaves them in step.
-        annotations = without(first.body["metadata"].get("annotations") or {}, names.APPLIED_DIGEST)
-        record = self.current["metadata"]["annotations"][names.LAST_APPLIED]
-        first.body = with_metadata(first.body, annotations=annotations | {names.LAST_APPLIED: record})
-        return replace(first, then=self._with_emptying(apply, handed_over))
+        first = self._replace(verb, self.live_content, entries)
+        if verb is Verb.UPDATE:  # the record changes with the content, in the apply, so a failure leaves them in step
+            assert isinstance(first.body, dict)
+            annotations = without(first.body["metadata"].get("annotations") or {}, names.APPLIED_DIGEST)
+            record = self.current["metadata"]["annotations"][names.LAST_APPLIED]
+            first.body = with_metadata(first.body, annotations=annotations | {names.LAST_APPLIED: record})
+        return replace(first, then=self._with_emptying(apply))
+
+    @cached_property
+    def _as_applied(self) -> Json:
+        """The child with the `managedFields` that an apply will meet."""
+        if not self._has_annotation:
+            return self.current
+        return with_metadata(self.current, managedFields=as_if_applied(self.current, self._manager, self.last))
 
     @property
     def _has_annotation(self) -> bool:
@@ -224,7 +230,7 @@ class ChildWrites(ChildForms):
         if not self._ignored:
             return self._apply(verb, self.asked, {"uid": self.live.uid} if is_trial else identity(self.live))
         # An apply removes what it held and no longer sends, so those are sent as they are in exactly this version.
-        held = self.current if self._has_annotation else self._applied
+        held = fields_at_stake(self._as_applied, self._manager, self.asked)
         return self._apply(verb, self._with_ignored(self.asked, self.current, held), identity(self.live))
 
     def _apply(self, verb: Verb, content: Json, precondition: Json) -> Action:

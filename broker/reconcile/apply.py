@@ -211,7 +211,7 @@ class Applier(ParentUpdater):
         try:
             await self._writer.dry_run(trial)
         except ApiError as error:
-            is_judged = error.refused or error.by_admission or error.reason == "InternalError"  # as for a taken port
+            is_judged = error.refused or error.by_admission or "already allocated" in str(error)  # a port's is a 500
             if _is_for_unknown_field(error) or not is_judged:
                 report.changes.append(Change(action, error=str(error)))
                 report.problems.append(_blamed(replace(trial, verb=action.verb, name=action.name), error))

@@ -16,7 +16,7 @@ from tests.guarantees.helpers import (
     under_each_strategy,
 )
 from tests.guarantees.test_restore import put_back
-from tests.support.kinds import CONFIG_MAP, DEPLOYMENT, POD, SECRET, WIDGET, pod_spec, uid, version, workload_spec
+from tests.support.kinds import CONFIG_MAP, DEPLOYMENT, POD, SECRET, WIDGET, Kind, pod_spec, uid, version, workload_spec
 from tests.support.quiet import wait_seen
 from tests.support.waiting import eventually
 
@@ -347,3 +347,17 @@ def test_an_ignored_password_that_admission_filled_in_outlasts_an_edit_of_the_co
     parent.sync_again()
 
     assert kube.get(SECRET, "app")["data"] == child["data"]
+
+
+def test_a_switch_to_server_side_apply_keeps_what_admission_put_in_a_struct_that_the_hook_never_sent(lab, kube):
+    limits = {"limits": [{"type": "Container", "default": {"memory": "1Gi"}}]}
+    kube.create(Kind("v1", "LimitRange", "limitranges")("limits", spec=limits))
+    controller = lab.composite(children=[POD.rule("InPlace")])
+    parent = controller.parent(children=[POD("app", labels={"old": "1"}, spec=pod_spec())])
+    child = settled_child(kube, parent)
+
+    reconfigure(controller, applyStrategy="server-side-apply")
+    parent.edit(children=[POD("app", spec=pod_spec())])
+
+    updated = kube.wait_for(POD, "app", lambda obj: "old" not in obj["metadata"]["labels"])
+    assert updated["spec"]["containers"][0]["resources"] == child["spec"]["containers"][0]["resources"] != {}

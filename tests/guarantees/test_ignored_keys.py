@@ -1,0 +1,54 @@
+"""`ignoreFields` in a map costs nobody a key, and keeps none that should go."""
+
+from base64 import b64encode
+
+from tests.guarantees.helpers import spec_as_answer, under_each_strategy
+from tests.support.kinds import CONFIG_MAP, SECRET, SERVICE
+from tests.support.quiet import wait_seen
+
+
+def is_labelled(obj):
+    return "new" in obj["metadata"]["labels"]
+
+
+@under_each_strategy
+def test_an_update_keeps_an_ignored_key_of_a_map_that_counts_as_one_field(lab, kube, strategy):
+    spec = {"selector": {"app": "a", "color": "blue"}, "ports": [{"port": 80}]}
+    rule = SERVICE.rule("InPlace", ignoreFields=["spec.selector.color"])
+    parent = lab.composite(children=[rule], applyStrategy=strategy).parent(children=[SERVICE("app", spec=spec)])
+    kube.wait_for(SERVICE, "app")
+    wait_seen(lab, kube.patch(SERVICE, "app", {"spec": {"selector": {"color": "green"}}}))
+
+    parent.edit(children=[SERVICE("app", labels={"new": "1"}, spec=spec)])
+
+    assert kube.wait_for(SERVICE, "app", is_labelled)["spec"]["selector"] == {"app": "a", "color": "green"}
+
+
+@under_each_strategy
+def test_a_patch_goes_from_an_ignored_map_of_a_child_that_was_updated_meanwhile(lab, kube, strategy):
+    controller = lab.composite(children=[CONFIG_MAP.rule("InPlace", ignoreFields=["data"])], applyStrategy=strategy)
+    parent = controller.parent(children=[CONFIG_MAP("a", data={"seed": "1"})])
+    patcher = lab.composite(spec_as_answer, children=[], patchResources=[CONFIG_MAP.rule()])
+    tenant = patcher.parent("tenant", patches=[CONFIG_MAP("a", data={"tenant": "1"})])
+    kube.wait_for(CONFIG_MAP, "a", lambda obj: obj["data"]["tenant"])
+    parent.edit(children=[CONFIG_MAP("a", labels={"new": "1"}, data={"seed": "1"})])
+    kube.wait_for(CONFIG_MAP, "a", is_labelled)
+
+    tenant.delete()
+
+    tenant.wait_gone()
+    assert kube.get(CONFIG_MAP, "a")["data"] == {"seed": "1"}
+
+
+@under_each_strategy
+def test_anothers_key_stays_in_a_map_in_which_the_hook_now_sends_only_an_ignored_key(lab, kube, strategy):
+    controller = lab.composite(
+        children=[SECRET.rule("InPlace", ignoreFields=["data.password"])], applyStrategy=strategy
+    )
+    parent = controller.parent(children=[SECRET("s", stringData={"password": "first", "url": "db"})])
+    kube.wait_for(SECRET, "s")
+    kube.patch(SECRET, "s", {"data": {"theirs": b64encode(b"key").decode()}})
+
+    parent.edit(children=[SECRET("s", stringData={"password": "first"})])
+
+    assert set(kube.wait_for(SECRET, "s", lambda obj: "url" not in obj["data"])["data"]) == {"password", "theirs"}
