@@ -24,7 +24,7 @@ DONE = {"finalized": True}
 def orphaned_during_a_create(proxy, parent):
     with proxy.holding(is_create):
         parent.edit(children=[CONFIG_MAP("a", labels={"app": "one"})])
-        proxy.wait_for(is_create)
+        proxy.wait_for(lambda exchange: is_create(exchange) and exchange.json()["metadata"]["name"] == "a")
         yield
         parent.delete("Orphan")
         wait_until_orphaned(parent)
