@@ -37,11 +37,10 @@ def with_ignored(content: Any, paths: Paths, *, live: Any, desired: Any, held: A
     live, desired, held = (side if isinstance(side, dict) else {} for side in (live, desired, held))
     for key, rests in first_steps(paths).items():
         if "" in rests:
-            if key in live and key in held:  # to send others' members of a map would make them ours too
-                whole[key] = held[key] if isinstance(held[key], dict) else live[key]
+            if key in live and key in held:
+                whole[key] = held[key]  # to send others' keys or items would make them ours too
         elif key in whole or isinstance(live.get(key), dict):
-            inner = with_ignored(
-                whole.get(key, {}), rests, live=live.get(key), desired=desired.get(key), held=held.get(key)
-            )
-            whole |= {key: inner} if inner or key in whole else {}
+            outer = {} if whole.get(key) is None else whole[key]  # a null erases no ignored value
+            inner = with_ignored(outer, rests, live=live.get(key), desired=desired.get(key), held=held.get(key))
+            whole |= {key: inner} if inner or live.get(key) == desired.get(key) == {} else {}
     return whole

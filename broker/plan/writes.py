@@ -203,7 +203,8 @@ class ChildWrites(ChildForms):
         """The child with the `managedFields` that an apply will meet."""
         if not self._has_annotation:
             return self.current
-        return with_metadata(self.current, managedFields=as_if_applied(self.current, self._manager, self.last))
+        recorded = self._with_ignored(self.last, self._last_applied or {})
+        return with_metadata(self.current, managedFields=as_if_applied(self.current, self._manager, recorded))
 
     @property
     def _has_annotation(self) -> bool:

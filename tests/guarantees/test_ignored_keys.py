@@ -2,8 +2,10 @@
 
 from base64 import b64encode
 
-from tests.guarantees.helpers import spec_as_answer, under_each_strategy
-from tests.support.kinds import CONFIG_MAP, SECRET, SERVICE
+import pytest
+
+from tests.guarantees.helpers import reconfigure, spec_as_answer, under_each_strategy
+from tests.support.kinds import CONFIG_MAP, DEPLOYMENT, SECRET, SERVICE, workload_spec
 from tests.support.quiet import wait_seen
 
 
@@ -41,7 +43,8 @@ def test_a_patch_goes_from_an_ignored_map_of_a_child_that_was_updated_meanwhile(
 
 
 @under_each_strategy
-def test_anothers_key_stays_in_a_map_in_which_the_hook_now_sends_only_an_ignored_key(lab, kube, strategy):
+@pytest.mark.parametrize("data", [{"password": b64encode(b"first").decode()}, {}])
+def test_anothers_key_stays_in_a_map_in_which_the_hook_now_sends_at_most_an_ignored_key(lab, kube, strategy, data):
     controller = lab.composite(
         children=[SECRET.rule("InPlace", ignoreFields=["data.password"])], applyStrategy=strategy
     )
@@ -49,6 +52,59 @@ def test_anothers_key_stays_in_a_map_in_which_the_hook_now_sends_only_an_ignored
     kube.wait_for(SECRET, "s")
     kube.patch(SECRET, "s", {"data": {"theirs": b64encode(b"key").decode()}})
 
-    parent.edit(children=[SECRET("s", stringData={"password": "first"})])
+    parent.edit(children=[SECRET("s", data=data)])
 
     assert set(kube.wait_for(SECRET, "s", lambda obj: "url" not in obj["data"])["data"]) == {"password", "theirs"}
+
+
+@under_each_strategy
+def test_a_null_for_a_map_leaves_its_ignored_key(lab, kube, strategy):
+    controller = lab.composite(
+        children=[CONFIG_MAP.rule("InPlace", ignoreFields=["data.seed"])], applyStrategy=strategy
+    )
+    parent = controller.parent(children=[CONFIG_MAP("a", data={"seed": "1", "url": "db"})])
+    kube.wait_for(CONFIG_MAP, "a")
+
+    controller.sync.answer = {"children": [CONFIG_MAP("a") | {"data": None}]}
+    parent.poke()
+
+    assert kube.wait_for(CONFIG_MAP, "a", lambda obj: "url" not in obj.get("data", {})).get("data") == {"seed": "1"}
+
+
+def app(labels=None, **pod):
+    spec = workload_spec()
+    spec["template"]["spec"] |= pod
+    return DEPLOYMENT("app", labels=labels or {}, spec=spec)
+
+
+def pod_of(deployment):
+    return deployment["spec"]["template"]["spec"]
+
+
+def test_a_patched_item_goes_from_an_ignored_list_of_an_applied_child(lab, kube):
+    ours, theirs = ([{"name": name, "emptyDir": {}}] for name in ("ours", "theirs"))
+    rule = DEPLOYMENT.rule("InPlace", ignoreFields=["spec.template.spec.volumes"])
+    parent = lab.composite(children=[rule], applyStrategy="server-side-apply").parent(children=[app(volumes=ours)])
+    patcher = lab.composite(spec_as_answer, children=[], patchResources=[DEPLOYMENT.rule()])
+    tenant = patcher.parent("tenant", patches=[DEPLOYMENT("app", spec={"template": {"spec": {"volumes": theirs}}})])
+    kube.wait_for(DEPLOYMENT, "app", lambda obj: len(pod_of(obj)["volumes"]) == 2)
+    parent.edit(children=[app({"new": "1"}, volumes=ours)])
+    kube.wait_for(DEPLOYMENT, "app", is_labelled)
+
+    tenant.delete()
+
+    tenant.wait_gone()
+    assert pod_of(kube.get(DEPLOYMENT, "app"))["volumes"] == ours
+
+
+def test_the_only_key_of_a_map_that_counts_as_one_field_stays_ignored_through_a_switch(lab, kube):
+    rule = DEPLOYMENT.rule("InPlace", ignoreFields=["spec.template.spec.nodeSelector.zone"])
+    controller = lab.composite(children=[rule])
+    parent = controller.parent(children=[app(nodeSelector={"zone": "a"})])
+    parent.settle()
+    reconfigure(controller, applyStrategy="server-side-apply")
+    parent.settle()
+
+    parent.edit(children=[app({"new": "1"}, nodeSelector={"zone": "a", "disk": "ssd"})])
+
+    assert pod_of(kube.wait_for(DEPLOYMENT, "app", is_labelled))["nodeSelector"] == {"zone": "a", "disk": "ssd"}
