@@ -132,7 +132,7 @@ class ChildWrites(ChildForms):
             apply.then = self._apply_again(apply.verb)  # the first takes an object away with its last field
         return after_emptying(apply, self._as_applied)
 
-    @property
+    @cached_property
     def _moved(self) -> list[Json] | None:
         """The `managedFields` to store if the child was applied at another version."""
         return following_the_kind(self.current, self._manager, self.desired.resource.has_status)

@@ -281,14 +281,9 @@ class Comparison:
         may_recreate = found.diff is not Diff.SAME and method == "InPlace" and desired.rule.recreates_immutable
         if not (may_recreate and await self._changes_immutable(writes)):
             return method, found, writes
-        try:
-            twin = await self._writer.dry_run(writes.create_twin())
-        except ApiError as error:
-            if not error.refused:
-                raise
-            if error.by_admission and writes.is_server_side:  # nothing else shows which fields are admission's doing
-                return method, found, writes
-            twin = None
+        twin, refusal = await self._dry_run(writes.create_twin())
+        if refusal and refusal.by_admission and writes.is_server_side:
+            return method, found, writes  # nothing else shows which fields are admission's doing
         sparing = await offload(self._size, writes.sparing_admitted, twin.decoded() if twin else None)
         if sparing.asked != writes.asked and not await self._changes_immutable(sparing):
             return method, found, sparing
@@ -324,16 +319,16 @@ class Comparison:
             step = await offload(self._size, _next_step, dry_runs, result)
             if isinstance(step, DiffResult):
                 return step
-            result = await self._dry_run(step)
+            result, _ = await self._dry_run(step)
 
-    async def _dry_run(self, action: Action) -> Stored | None:
-        """None when it is refused."""
+    async def _dry_run(self, action: Action) -> tuple[Stored | None, ApiError | None]:
+        """Its result, or else its refusal."""
         try:
-            return await self._writer.dry_run(action)
+            return await self._writer.dry_run(action), None
         except ApiError as error:
             if not error.refused:
                 raise
-            return None
+            return None, error
 
 
 def _prunable(observed: Observed) -> set[Key]:
