@@ -84,15 +84,12 @@ def not_held_in(value: Any, fields: Json) -> Json:
     return left
 
 
-def without_filled_maps(value: Any, fields: Json) -> Json:
-    """The server notes an empty struct as its writer's. To give that up removes all that admission has put in it."""
-    kept: Json = {}
-    for key, inner in fields.items():
-        member = None if key == "." else member_at(value, key)
-        is_filled = not inner and key.startswith("f:") and isinstance(member, dict) and member
-        if not is_filled and ((rest := without_filled_maps(member, inner)) or not inner):
-            kept[key] = rest
-    return kept
+def whole_if_replaced(value: Any, fields: Json) -> Json:
+    """`fields`, with a map or list held whole where `value` has none of the members that they name."""
+    members = {key: inner for key, inner in fields.items() if key != "." and _names(value, key)}
+    if fields.keys() - {"."} and not members:
+        return {}
+    return fields | {key: whole_if_replaced(member_at(value, key), inner) for key, inner in members.items()}
 
 
 def has_paths(value: Any, fields: Json | None) -> bool:

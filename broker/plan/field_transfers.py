@@ -3,26 +3,22 @@
 from collections.abc import Container
 
 from broker.model import names
-from broker.plan.field_sets import has_paths, held_in, not_held_in, without_filled_maps
-from broker.plan.managed_fields import all_fields, applies_of, entries_of, is_by_name, is_our_entry, manager_of
+from broker.plan.field_sets import has_paths, held_in, not_held_in
+from broker.plan.managed_fields import all_fields, applies_of, entries_of, is_our_entry, manager_of
 from broker.util.jsontext import Json, dig, union, without, without_nulls
 
 
 def as_if_applied(live: Json, manager: str, recorded: Json) -> list[Json]:
     """`managedFields` with our updates turned into an apply, so that the next apply may remove their fields and record.
 
-    Only what is `recorded` counts, with the defaults that our own writes were given. The tool that restored a child
-    holds everybody's fields, and Metacontroller wrote the metadata of all its controllers under one name.
-    An apply has no status, and so would remove one that it held.
+    Only what is `recorded` counts. An update also holds the defaults, which admission may have replaced. The tool that
+    restored a child holds everybody's fields, and Metacontroller wrote the metadata of all its controllers as one.
     """
     others: list[Json] = []
     ours: Json = {"f:metadata": {"f:annotations": {f"f:{names.LAST_APPLIED}": {}}}}
     for entry in entries_of(live):
         if is_our_entry(entry, manager):
-            fields = entry.get("fieldsV1") or {}
-            ours = union(ours, held_in(without_nulls(recorded), fields))
-            if is_by_name(entry, manager):
-                ours = union(ours, without_filled_maps(live, without(fields, "f:metadata", "f:status")))
+            ours = union(ours, held_in(without_nulls(recorded), entry.get("fieldsV1") or {}))
         else:
             others.append(entry)
     applied = {"manager": manager, "operation": "Apply", "apiVersion": live["apiVersion"], "fieldsType": "FieldsV1"}

@@ -23,6 +23,18 @@ def without_ignored(content: Any, paths: Paths) -> Any:
     return kept
 
 
+def with_nulls_of(answer: Any, content: Any) -> Any:
+    """`content` with the nulls of `answer`, which erase anew unless they are recorded."""
+    if isinstance(content, list):
+        return list(map(with_nulls_of, counterparts(content, answer), content))
+    if not (isinstance(answer, dict) and isinstance(content, dict)):
+        return content
+    return content | {
+        key: None if answer[key] is None else with_nulls_of(answer[key], content[key])
+        for key in content.keys() & answer.keys()
+    }
+
+
 def with_ignored(content: Any, paths: Paths, *, live: Any, desired: Any, held: Any) -> Any:
     """`content` with those fields as `live` has them, where `held` has them too. A new list item gets the desired."""
     if isinstance(content, list):
@@ -42,5 +54,6 @@ def with_ignored(content: Any, paths: Paths, *, live: Any, desired: Any, held: A
         elif key in whole or isinstance(live.get(key), dict):
             outer = {} if whole.get(key) is None else whole[key]  # a null erases no ignored value
             inner = with_ignored(outer, rests, live=live.get(key), desired=desired.get(key), held=held.get(key))
-            whole |= {key: inner} if inner or live.get(key) == desired.get(key) == {} else {}
+            stays_empty = key in held and (live.get(key) == {} or isinstance(desired.get(key), dict))
+            whole |= {key: inner} if inner or stays_empty else {}
     return whole

@@ -5,7 +5,15 @@ from functools import reduce
 from typing import Any
 
 from broker.model import names
-from broker.plan.field_sets import extract, held_in, key_of, member_at, not_held_in, without_members_of
+from broker.plan.field_sets import (
+    extract,
+    held_in,
+    key_of,
+    member_at,
+    not_held_in,
+    whole_if_replaced,
+    without_members_of,
+)
 from broker.plan.manifests import last_applied
 from broker.plan.merge import counterparts, merge_key
 from broker.util.jsontext import Json, dig, same, union, without, without_nulls
@@ -47,7 +55,7 @@ def fields_at_stake(live: Json, manager: str, content: Json) -> Json:
     own = [entry for entry in applies_of(entries, manager) if not entry.get("subresource")]
     others = [entry.get("fieldsV1") or {} for entry in entries if entry not in own]
     fields = reduce(union, (held_in(content, other) for other in others), all_fields(own))
-    return extract(live, without_members_of(others, fields), with_keys=True) if fields else {}
+    return extract(live, without_members_of(others, whole_if_replaced(live, fields)), with_keys=True) if fields else {}
 
 
 def is_by_name(entry: Json, manager: str) -> bool:

@@ -11,6 +11,8 @@ _PORT_KEYS = ("containerPort", "port")
 _REFERENCE_KEYS = frozenset(("apiVersion", "kind", "name", "uid"))
 _EMPTY: tuple[Any, ...] = (None, "", [], {})
 
+MergeKey = tuple[str, ...]  # the fields that tell a list's items apart
+
 
 def merge(live: Any, last: Any, desired: Any) -> Any:
     """What the hook stopped sending goes, what it sends is set in its order, and what others added stays."""
@@ -132,29 +134,41 @@ def empties(desired: Any, live: Any) -> bool:
     return False
 
 
-def merge_key(*lists: list[Any]) -> str | None:
+def merge_key(*lists: list[Any]) -> MergeKey:
+    """The first known field that all items have, and the next ones for as long as items are not told apart."""
     items = [item for listed in lists for item in listed]
     if not items or not all(isinstance(item, dict) for item in items):
-        return None
+        return ()
     if all(item.keys() >= _REFERENCE_KEYS for item in items):  # owners of different kinds often share a name
-        return "uid"
-    return next((key for key in _MERGE_KEYS if all(key in item for item in items)), None)
+        return ("uid",)
+    key: MergeKey = ()
+    for name in _MERGE_KEYS:
+        if all(name in item and not (key and item[name] is None) for item in items):
+            if key and all(len({_identity(item, key) for item in listed}) == len(listed) for listed in lists):
+                break
+            key += (name,)
+    return key
 
 
-def by_identity(items: list[Json], key: str) -> dict[Hashable, Json]:
-    """One port number may serve two protocols, and any key may repeat: no item may hide another."""
+def _identity(item: Json, key: MergeKey) -> bytes:
+    """One port number may serve two protocols."""
+    return canonical([*(item[name] for name in key), key[0] in _PORT_KEYS and (item.get("protocol") or "TCP")])
+
+
+def by_identity(items: list[Json], key: MergeKey) -> dict[Hashable, Json]:
+    """Any key may repeat, and no item may hide another."""
     seen: Counter[bytes] = Counter()
     result: dict[Hashable, Json] = {}
     for item in items:
-        identity = canonical((item[key], item.get("protocol") or "TCP") if key in _PORT_KEYS else item[key])
+        identity = _identity(item, key)
         result[identity, seen[identity]] = item
         seen[identity] += 1
     return result
 
 
-def _items(value: Any, key: str) -> dict[Hashable, Json]:
+def _items(value: Any, key: MergeKey) -> dict[Hashable, Json]:
     listed = value if isinstance(value, list) else []
-    return by_identity([item for item in listed if isinstance(item, dict) and key in item], key)
+    return by_identity([item for item in listed if isinstance(item, dict) and item.keys() >= set(key)], key)
 
 
 def counterparts(items: list[Any], others: Any) -> list[Any]:
@@ -190,11 +204,11 @@ def outside_of(content: Any, part: Any, *, ordered: bool) -> Any:
             rest = outside_of(by_identity(content, key), by_identity(part, key), ordered=ordered).values()
             pairs = list(zip(content, rest, strict=True))
             # By key and not by item, since items of one key are told apart by their position.
-            kept = {canonical(item[key]) for item, left in pairs if ordered or not _is_blank(left)}
+            kept = {canonical(item[key[0]]) for item, left in pairs if ordered or not _is_blank(left)}
             return [
-                left | {name: item[name] for name in (key, "protocol") if name in item}
+                left | {name: item[name] for name in (*key, "protocol") if name in item}
                 for item, left in pairs
-                if canonical(item[key]) in kept
+                if canonical(item[key[0]]) in kept
             ] or None
         return content if len(part) < len(content) else None
     return None
@@ -223,10 +237,10 @@ def differences(paths: Any, expected: Any, live: Any, *, ordered: bool = True, p
         are_objects = not ordered and all(isinstance(item, dict) for item in live)
         if are_objects and sorted(map(canonical, expected)) == sorted(map(canonical, live)):
             return
-        if key := merge_key(paths, expected, live) or (None if ordered else merge_key(paths, expected)):
+        if key := merge_key(paths, expected, live) or (() if ordered else merge_key(paths, expected)):
             wanted, before, now = (_items(items, key) for items in (paths, expected, live))
             for identity, item in wanted.items():
-                inner = f"{path}[{item[key]}]"
+                inner = f"{path}[{item[key[0]]}]"
                 yield from differences(item, before.get(identity), now.get(identity), ordered=ordered, path=inner)
             shared = wanted.keys() & before.keys() & now.keys()
             if ordered and [item for item in before if item in shared] != [item for item in now if item in shared]:

@@ -11,7 +11,7 @@ from broker.plan.desired import TTL, DesiredChild
 from broker.plan.field_transfers import as_if_applied, following_the_kind
 from broker.plan.forms import ChildForms
 from broker.plan.given_up_fields import after_emptying, keeping_unheld
-from broker.plan.ignored_fields import without_ignored
+from broker.plan.ignored_fields import with_nulls_of, without_ignored
 from broker.plan.managed_fields import applied_fields, entries_of, fields_at_stake, without_removed
 from broker.plan.manifests import (
     SERVER_KEPT,
@@ -44,7 +44,8 @@ class ChildWrites(ChildForms):
             return None
         manifest = self._manifest
         if self._ignored and self.live:  # they are recorded as they were last written
-            manifest = self._with_ignored(without_ignored(manifest, self._ignored), self._last_applied or {})
+            compared = without_ignored(manifest, self._ignored)
+            manifest = with_nulls_of(compared, self._with_ignored(compared, self._last_applied or self._applied))
         text = go_json(as_recorded(manifest, self._empty_keys) if self.desired.resource.is_secret else manifest)
         beside = {
             **(self.live.annotations if self.live else {}),
@@ -113,7 +114,7 @@ class ChildWrites(ChildForms):
             dynamic = ChildWrites(self.desired, self.live, False, self._manager, self._asked_instead)
             return dynamic.update(in_one_step=in_one_step)
         if not self.is_server_side or (in_one_step and self._has_annotation):
-            return self._replace(Verb.UPDATE, self.merged)
+            return self._replace(Verb.UPDATE, self._without_rivals(self._with_ignored(self.merged, self.current)))
         if self._has_annotation:
             return self._hand_over(Verb.UPDATE)
         apply = self._apply_again(Verb.UPDATE, is_trial=in_one_step)
@@ -155,7 +156,8 @@ class ChildWrites(ChildForms):
 
     @property
     def _switches_a_union(self) -> bool:
-        return self.merged != self._merged_with_rivals or self._without_rivals(self.live_content) != self.live_content
+        sides = (self._with_ignored(side, self.current) for side in (self._merged_with_rivals, self.live_content))
+        return any(self._without_rivals(side) != side for side in sides)
 
     def record(self) -> Action | None:
         """For a child whose content is right: the write that brings its annotation up to date, if it needs one."""
@@ -190,7 +192,7 @@ class ChildWrites(ChildForms):
         assert isinstance(apply.body, dict)
         entries = keeping_unheld(handed_over, self._manager, apply.body) or entries_of(handed_over)
         # It changes no field, or the server would note that field under a new update of ours.
-        first = self._replace(verb, self.live_content, entries)
+        first = self._replace(verb, comparable(self.current, self._parent_uid), entries)
         if verb is Verb.UPDATE:  # the record changes with the content, in the apply, so a failure leaves them in step
             assert isinstance(first.body, dict)
             annotations = without(first.body["metadata"].get("annotations") or {}, names.APPLIED_DIGEST)
@@ -222,8 +224,7 @@ class ChildWrites(ChildForms):
     def _replace(self, verb: Verb, content: Json, managed_fields: list[Json] | None = None) -> Action:
         kept = {field: self.current["metadata"].get(field) for field in SERVER_KEPT} | {"managedFields": managed_fields}
         status = {"status": self.current["status"]} if "status" in self.current else {}
-        whole = self._with_ours(self._with_ignored(content, self.current))
-        return self._action(verb, How.REPLACE, {**with_metadata(whole, **kept), **status})
+        return self._action(verb, How.REPLACE, {**with_metadata(self._with_ours(content), **kept), **status})
 
     def _apply_again(self, verb: Verb, *, is_trial: bool = False) -> Action:
         """It names the version, or one that lands late would put its marks on a child that was orphaned or released."""

@@ -349,7 +349,9 @@ def test_an_ignored_password_that_admission_filled_in_outlasts_an_edit_of_the_co
     assert kube.get(SECRET, "app")["data"] == child["data"]
 
 
-def test_a_switch_to_server_side_apply_keeps_what_admission_put_in_a_struct_that_the_hook_never_sent(lab, kube):
+def test_a_switch_to_server_side_apply_keeps_what_admission_put_in_an_unsent_struct_or_over_a_default(lab, kube):
+    scheduler = {"op": "add", "path": "/spec/schedulerName", "value": "special"}
+    admit_creates(lab, kube, POD("app", spec=pod_spec()), lambda call: allow(call, scheduler))
     limits = {"limits": [{"type": "Container", "default": {"memory": "1Gi"}}]}
     kube.create(Kind("v1", "LimitRange", "limitranges")("limits", spec=limits))
     controller = lab.composite(children=[POD.rule("InPlace")])
@@ -361,3 +363,4 @@ def test_a_switch_to_server_side_apply_keeps_what_admission_put_in_a_struct_that
 
     updated = kube.wait_for(POD, "app", lambda obj: "old" not in obj["metadata"]["labels"])
     assert updated["spec"]["containers"][0]["resources"] == child["spec"]["containers"][0]["resources"] != {}
+    assert updated["spec"]["schedulerName"] == "special"

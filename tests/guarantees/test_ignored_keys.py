@@ -1,11 +1,29 @@
 """`ignoreFields` in a map costs nobody a key, and keeps none that should go."""
 
+import json
 from base64 import b64encode
 
 import pytest
 
-from tests.guarantees.helpers import reconfigure, spec_as_answer, under_each_strategy
-from tests.support.kinds import CONFIG_MAP, DEPLOYMENT, SECRET, SERVICE, workload_spec
+from tests.guarantees.helpers import (
+    admit_creates,
+    allow,
+    assert_survives,
+    reconfigure,
+    spec_as_answer,
+    under_each_strategy,
+)
+from tests.support.kinds import (
+    CONFIG_MAP,
+    DEPLOYMENT,
+    LAST_APPLIED,
+    POD,
+    SECRET,
+    SERVICE,
+    WIDGET,
+    pod_spec,
+    workload_spec,
+)
 from tests.support.quiet import wait_seen
 
 
@@ -68,7 +86,10 @@ def test_a_null_for_a_map_leaves_its_ignored_key(lab, kube, strategy):
     controller.sync.answer = {"children": [CONFIG_MAP("a") | {"data": None}]}
     parent.poke()
 
-    assert kube.wait_for(CONFIG_MAP, "a", lambda obj: "url" not in obj.get("data", {})).get("data") == {"seed": "1"}
+    child = kube.wait_for(CONFIG_MAP, "a", lambda obj: "url" not in obj.get("data", {}))
+    assert child.get("data") == {"seed": "1"}
+    if strategy == "dynamic-apply":  # or the null would erase again
+        assert json.loads(child["metadata"]["annotations"][LAST_APPLIED])["data"] is None
 
 
 def app(labels=None, **pod):
@@ -97,14 +118,76 @@ def test_a_patched_item_goes_from_an_ignored_list_of_an_applied_child(lab, kube)
     assert pod_of(kube.get(DEPLOYMENT, "app"))["volumes"] == ours
 
 
-def test_the_only_key_of_a_map_that_counts_as_one_field_stays_ignored_through_a_switch(lab, kube):
+def test_the_only_key_of_a_map_that_counts_as_one_field_stays_ignored_through_switches(lab, kube):
     rule = DEPLOYMENT.rule("InPlace", ignoreFields=["spec.template.spec.nodeSelector.zone"])
-    controller = lab.composite(children=[rule])
+    controller = lab.composite(children=[rule], applyStrategy="server-side-apply")
     parent = controller.parent(children=[app(nodeSelector={"zone": "a"})])
     parent.settle()
-    reconfigure(controller, applyStrategy="server-side-apply")
-    parent.settle()
+    for strategy in ("dynamic-apply", "server-side-apply"):
+        reconfigure(controller, applyStrategy=strategy)
+        parent.settle()
 
     parent.edit(children=[app({"new": "1"}, nodeSelector={"zone": "a", "disk": "ssd"})])
 
     assert pod_of(kube.wait_for(DEPLOYMENT, "app", is_labelled))["nodeSelector"] == {"zone": "a", "disk": "ssd"}
+
+
+@under_each_strategy
+def test_a_pod_is_not_recreated_for_ignored_fields_that_admission_replaced_or_removed(lab, kube, strategy):
+    spec = pod_spec(securityContext={"runAsUser": 1000}) | {"imagePullSecrets": [{"name": "placeholder"}]}
+    changes = (
+        {"op": "replace", "path": "/spec/imagePullSecrets/0/name", "value": "real"},
+        {"op": "remove", "path": "/spec/containers/0/securityContext/runAsUser"},
+    )
+    admit_creates(lab, kube, POD("app", spec=spec), lambda call: allow(call, *changes))
+    ignored = ["spec.imagePullSecrets", "spec.containers.securityContext.runAsUser"]
+    controller = lab.composite(children=[POD.rule("InPlaceOrRecreate", ignoreFields=ignored)], applyStrategy=strategy)
+    parent = controller.parent(children=[POD("app", labels={"old": "1"}, spec=spec)])
+    child = kube.wait_for(POD, "app")
+
+    parent.edit(children=[POD("app", labels={"new": "1"}, spec=spec)])
+
+    kube.wait_for(POD, "app", is_labelled)
+    assert_survives(kube, child)
+
+
+@under_each_strategy
+def test_ignored_values_stay_with_named_items_on_one_port_and_so_does_anothers_empty_map(lab, kube, strategy):
+    old, new = ({"name": name, "port": 80, "weight": 50} for name in ("old", "new"))
+    rule = WIDGET.rule("InPlace", ignoreFields=["spec.backends.weight", "spec.tls.secret"])
+    controller = lab.composite(children=[rule], applyStrategy=strategy)
+    parent = controller.parent(children=[WIDGET("app", spec={"backends": [old, new]})])
+    kube.wait_for(WIDGET, "app")
+    edited = {"backends": [old | {"weight": 0}, new | {"weight": 100}], "tls": {}}
+    wait_seen(lab, kube.patch(WIDGET, "app", {"spec": edited}))
+
+    parent.edit(children=[WIDGET("app", labels={"new": "1"}, spec={"backends": [new]})])
+
+    assert kube.wait_for(WIDGET, "app", is_labelled)["spec"] == {"backends": [new | {"weight": 100}], "tls": {}}
+
+
+@under_each_strategy
+def test_an_ignored_field_goes_when_the_hook_chooses_one_that_excludes_it(lab, kube, strategy):
+    rule = DEPLOYMENT.rule("InPlace", ignoreFields=["spec.template.spec.volumes.emptyDir.sizeLimit"])
+    controller = lab.composite(children=[rule], applyStrategy=strategy)
+    parent = controller.parent(children=[app(volumes=[{"name": "v", "emptyDir": {"sizeLimit": "1Gi"}}])])
+    kube.wait_for(DEPLOYMENT, "app")
+    volumes = [{"name": "v", "persistentVolumeClaim": {"claimName": "c"}}]
+
+    parent.edit(children=[app({"new": "1"}, volumes=volumes)])
+
+    assert pod_of(kube.wait_for(DEPLOYMENT, "app", is_labelled))["volumes"] == volumes
+
+
+def test_an_ignored_account_does_not_cost_others_their_items_in_an_applied_child(lab, kube):
+    spread = [{"topologyKey": key, "maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway"} for key in ("ours", "theirs")]
+    pod = {"serviceAccountName": "a", "topologySpreadConstraints": spread[:1]}
+    rule = DEPLOYMENT.rule("InPlace", ignoreFields=["spec.template.spec.serviceAccountName"])
+    parent = lab.composite(children=[rule], applyStrategy="server-side-apply").parent(children=[app(**pod)])
+    kube.wait_for(DEPLOYMENT, "app")
+    addition = {"op": "add", "path": "/spec/template/spec/topologySpreadConstraints/-", "value": spread[1]}
+    wait_seen(lab, kube.patch(DEPLOYMENT, "app", [addition]))
+
+    parent.edit(children=[app({"new": "1"}, **pod)])
+
+    assert pod_of(kube.wait_for(DEPLOYMENT, "app", is_labelled))["topologySpreadConstraints"] == spread

@@ -38,8 +38,8 @@ def test_what_a_manager_applied_is_cut_from_the_object():
 def test_a_handover_turns_our_updates_under_any_name_into_one_apply():
     annotation = {"f:metadata": {"f:annotations": {f"f:{names.LAST_APPLIED}": {}}}}
     others = [entry("kubectl", {"f:c": {}}), entry("us", {"f:status": {}}, subresource="status")]
-    obj = live(entry("renamed-binary", annotation | {"f:a": {}}), *others, entry("us", {"f:b": {}}))
-    *kept, ours = as_if_applied(obj, "us", {"a": 1})
+    obj = live(entry("renamed-binary", annotation | {"f:a": {}}), *others, entry("us", {"f:b": {}, "f:default": {}}))
+    *kept, ours = as_if_applied(obj, "us", {"a": 1, "b": 1})
     assert kept == others
     assert (ours["manager"], ours["operation"], ours["fieldsV1"]) == (
         "us",

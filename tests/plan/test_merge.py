@@ -52,6 +52,18 @@ MERGES = {
         named("a", x=2) + named("a", x=3),
         named("a", x=2) + named("a", x=3),
     ),
+    "the next key tells items on one port apart": (
+        named("theirs", "a", port=80, x=1),
+        named("a", port=80),
+        named("a", port=80, x=2),
+        named("theirs", port=80, x=1) + named("a", port=80, x=2),
+    ),
+    "also when neither key would do alone": (
+        named("a", port=80, x=1) + named("b", port=80, x=2) + named("b", port=81, x=3),
+        named("a", "b", port=80) + named("b", port=81),
+        named("b", port=81) + named("b", port=80),
+        named("b", port=81, x=3) + named("b", port=80, x=2),
+    ),
     "a key may be any value": ([{"port": {"n": 1}, "x": 1}], [], [{"port": {"n": 1}}], [{"port": {"n": 1}, "x": 1}]),
 }
 
