@@ -208,6 +208,16 @@ def test_modules_go_on_while_the_sync_hook_is_down_and_its_children_stay(lab, ku
     kube.wait_gone(CONFIG_MAP, "old")
 
 
+def test_a_sync_hook_that_is_taken_out_counts_as_an_empty_answer(lab, kube):
+    controller = lab.composite(groups=[declared("db", lab.hook(module("db")))])
+    wait_states(controller.parent(children=[CONFIG_MAP("plain")]), db="Ready")
+
+    controller.edit(hooks=None)
+
+    kube.wait_gone(CONFIG_MAP, "plain")
+    assert kube.names(CONFIG_MAP) == {"db"}
+
+
 def test_the_hooks_of_independent_modules_are_called_side_by_side(lab):
     first, second = lab.hook({}), lab.hook({})
     with first.held(), second.held():
