@@ -75,11 +75,13 @@ class ChildForms:
         content = comparable(manifest, self._parent_uid)
         return {"metadata": {}} | without_ignored(content, self._ignored) if self._ignored else content
 
-    def _with_ignored(self, content: Json, source: Json, held: Json | None = None) -> Json:
+    def _with_ignored(self, content: Json, source: Json, held: Json | None = None, last: Json | None = None) -> Json:
         if not self._ignored:
             return content
         held = source if held is None else held
-        whole: Json = with_ignored(content, self._ignored, live=source, desired=self._manifest, held=held)
+        whole: Json = with_ignored(
+            content, self._ignored, live=source, desired=self._manifest, held=held, last=held if last is None else last
+        )
         return whole
 
     def _recordable(self, manifest: Json) -> Json:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from broker.definition.lenses import first_steps
-from broker.plan.merge import counterparts
+from broker.plan.list_items import counterparts
 
 Paths = tuple[str, ...]
 
@@ -35,25 +35,29 @@ def with_nulls_of(answer: Any, content: Any) -> Any:
     }
 
 
-def with_ignored(content: Any, paths: Paths, *, live: Any, desired: Any, held: Any) -> Any:
-    """`content` with those fields as `live` has them, where `held` has them too. A new list item gets the desired."""
+def with_ignored(content: Any, paths: Paths, *, live: Any, desired: Any, held: Any, last: Any) -> Any:
+    """`content` with those fields as `live` has them, where `held` has them too. A new list item gets the desired.
+
+    An empty map on their way stays, unless it was in `last` and is no longer desired.
+    """
     if isinstance(content, list):
-        sides = zip(content, *(counterparts(content, side) for side in (live, desired, held)), strict=True)
+        sides = zip(content, *(counterparts(content, side) for side in (live, desired, held, last)), strict=True)
         return [
-            with_ignored(item, paths, live=found or wanted, desired=wanted, held=ours or found or wanted)
-            for item, found, wanted, ours in sides
+            with_ignored(item, paths, live=found or wanted, desired=wanted, held=ours or found or wanted, last=before)
+            for item, found, wanted, ours, before in sides
         ]
     if not (paths and isinstance(content, dict)):
         return content
     whole = dict(content)
-    live, desired, held = (side if isinstance(side, dict) else {} for side in (live, desired, held))
+    live, desired, held, last = (side if isinstance(side, dict) else {} for side in (live, desired, held, last))
     for key, rests in first_steps(paths).items():
         if "" in rests:
             if key in live and key in held:
                 whole[key] = held[key]  # to send others' keys or items would make them ours too
         elif key in whole or isinstance(live.get(key), dict):
             outer = {} if whole.get(key) is None else whole[key]  # a null erases no ignored value
-            inner = with_ignored(outer, rests, live=live.get(key), desired=desired.get(key), held=held.get(key))
-            stays_empty = key in held and (live.get(key) == {} or isinstance(desired.get(key), dict))
+            found, wanted = live.get(key), desired.get(key)
+            inner = with_ignored(outer, rests, live=found, desired=wanted, held=held.get(key), last=last.get(key))
+            stays_empty = key in held and (isinstance(wanted, dict) or (found == {} and key not in last))
             whole |= {key: inner} if inner or stays_empty else {}
     return whole

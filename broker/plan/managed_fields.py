@@ -14,8 +14,8 @@ from broker.plan.field_sets import (
     whole_if_replaced,
     without_members_of,
 )
+from broker.plan.list_items import counterparts, merge_key
 from broker.plan.manifests import last_applied
-from broker.plan.merge import counterparts, merge_key
 from broker.util.jsontext import Json, dig, same, union, without, without_nulls
 
 

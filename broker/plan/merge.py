@@ -1,17 +1,12 @@
 """The three-way merge that says what a child should become, and comparing two objects along a response's paths."""
 
-from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any, NamedTuple
 
+from broker.plan.list_items import by_identity, counterparts, merge_key
 from broker.util.jsontext import Json, canonical, dig, same
 
-_MERGE_KEYS = ("containerPort", "port", "mountPath", "name", "uid", "ip", "path")
-_PORT_KEYS = ("containerPort", "port")
-_REFERENCE_KEYS = frozenset(("apiVersion", "kind", "name", "uid"))
 _EMPTY: tuple[Any, ...] = (None, "", [], {})
-
-MergeKey = tuple[str, ...]  # the fields that tell a list's items apart
 
 
 def merge(live: Any, last: Any, desired: Any) -> Any:
@@ -19,9 +14,9 @@ def merge(live: Any, last: Any, desired: Any) -> Any:
     if isinstance(live, dict) and isinstance(desired, dict):
         return _merge_fields(live, last if isinstance(last, dict) else {}, desired)
     if isinstance(live, list) and isinstance(desired, list):
-        lists = (live, last if isinstance(last, list) else [], desired)
+        lists = (last if isinstance(last, list) else [], live, desired)
         if key := merge_key(*lists):
-            found, before, wanted = (by_identity(items, key) for items in lists)
+            before, found, wanted = by_identity(key, *lists)
             merged = _merge_fields(found, before, wanted)
             return [merged[item] for item in _in_order([item for item in found if item in merged], wanted)]
     return desired
@@ -67,8 +62,8 @@ def still_asked(desired: Any, last: Any, live: Any, theirs: Any, is_recorded: bo
     Such a value erases only when it is known to be new. `theirs` is the part of `live` that other managers hold.
     """
     if isinstance(desired, list) and isinstance(live, list) and (key := merge_key(desired, live)):
-        sides = (_items(side, key) for side in (desired, last, live, theirs))
-        return list(still_asked(next(sides), next(sides), next(sides), next(sides), is_recorded).values())
+        desired, last, live, theirs = by_identity(key, desired, last, live, theirs)
+        return list(still_asked(desired, last, live, theirs, is_recorded).values())
     if not (isinstance(desired, dict) and isinstance(live, dict)):
         return desired
     last, theirs = (side if isinstance(side, dict) else {} for side in (last, theirs))
@@ -91,7 +86,7 @@ def as_admitted(asked: Any, live: Any, new: Any, last: Any, ours: Any) -> Any:
     It is, where a `new` child would have it too, or where `last` asked for the same and the field is still `ours`.
     """
     if isinstance(asked, list) and isinstance(live, list) and (key := merge_key(asked, live)):
-        asked, live, new, last, ours = (_items(side, key) for side in (asked, live, new, last, ours))
+        asked, live, new, last, ours = by_identity(key, asked, live, new, last, ours)
         items, shared = as_admitted(asked, live, new, last, ours), asked.keys() & live.keys()
         wanted, found, fresh, before = ([item for item in side if item in shared] for side in (asked, live, new, last))
         if found == fresh or wanted == before:  # the order is admission's doing too
@@ -121,7 +116,7 @@ def unless_emptied(spared: Any, asked: Any, live: Any) -> Any:
     if isinstance(spared, dict):
         return {name: unless_emptied(value, dig(asked, name), dig(live, name)) for name, value in spared.items()}
     if isinstance(spared, list) and (key := merge_key(spared)):
-        return list(unless_emptied(*(_items(side, key) for side in (spared, asked, live))).values())
+        return list(unless_emptied(*by_identity(key, spared, asked, live)).values())
     return spared
 
 
@@ -132,51 +127,6 @@ def empties(desired: Any, live: Any) -> bool:
     if isinstance(desired, list) and isinstance(live, list):
         return any(map(empties, desired, counterparts(desired, live))) if desired else bool(live)
     return False
-
-
-def merge_key(*lists: list[Any]) -> MergeKey:
-    """The first known field that all items have, and the next ones for as long as items are not told apart."""
-    items = [item for listed in lists for item in listed]
-    if not items or not all(isinstance(item, dict) for item in items):
-        return ()
-    if all(item.keys() >= _REFERENCE_KEYS for item in items):  # owners of different kinds often share a name
-        return ("uid",)
-    key: MergeKey = ()
-    for name in _MERGE_KEYS:
-        if all(name in item and not (key and item[name] is None) for item in items):
-            if key and all(len({_identity(item, key) for item in listed}) == len(listed) for listed in lists):
-                break
-            key += (name,)
-    return key
-
-
-def _identity(item: Json, key: MergeKey) -> bytes:
-    """One port number may serve two protocols."""
-    return canonical([*(item[name] for name in key), key[0] in _PORT_KEYS and (item.get("protocol") or "TCP")])
-
-
-def by_identity(items: list[Json], key: MergeKey) -> dict[Hashable, Json]:
-    """Any key may repeat, and no item may hide another."""
-    seen: Counter[bytes] = Counter()
-    result: dict[Hashable, Json] = {}
-    for item in items:
-        identity = _identity(item, key)
-        result[identity, seen[identity]] = item
-        seen[identity] += 1
-    return result
-
-
-def _items(value: Any, key: MergeKey) -> dict[Hashable, Json]:
-    listed = value if isinstance(value, list) else []
-    return by_identity([item for item in listed if isinstance(item, dict) and item.keys() >= set(key)], key)
-
-
-def counterparts(items: list[Any], others: Any) -> list[Any]:
-    """For each item, the same one among `others`, or None. Where items have no key, their position counts."""
-    others = others if isinstance(others, list) else []
-    if key := merge_key(items, others):
-        return list(map(by_identity(others, key).get, by_identity(items, key)))
-    return [*others, *[None] * len(items)][: len(items)]
 
 
 def map_values(change: Callable[..., Any], content: Any, *others: Any) -> Any:
@@ -201,14 +151,14 @@ def outside_of(content: Any, part: Any, *, ordered: bool) -> Any:
         }
     if isinstance(content, list) and isinstance(part, list):
         if key := merge_key(content, part):
-            rest = outside_of(by_identity(content, key), by_identity(part, key), ordered=ordered).values()
+            rest = outside_of(*by_identity(key, content, part), ordered=ordered).values()
             pairs = list(zip(content, rest, strict=True))
-            # By key and not by item, since items of one key are told apart by their position.
-            kept = {canonical(item[key[0]]) for item, left in pairs if ordered or not _is_blank(left)}
+            # By key and not by item, since only their position may be left to tell items of one key apart.
+            kept = {canonical(item[key]) for item, left in pairs if ordered or not _is_blank(left)}
             return [
-                left | {name: item[name] for name in (*key, "protocol") if name in item}
+                left | {name: item[name] for name in (key, "protocol") if name in item}
                 for item, left in pairs
-                if canonical(item[key[0]]) in kept
+                if canonical(item[key]) in kept
             ] or None
         return content if len(part) < len(content) else None
     return None
@@ -237,10 +187,10 @@ def differences(paths: Any, expected: Any, live: Any, *, ordered: bool = True, p
         are_objects = not ordered and all(isinstance(item, dict) for item in live)
         if are_objects and sorted(map(canonical, expected)) == sorted(map(canonical, live)):
             return
-        if key := merge_key(paths, expected, live) or (() if ordered else merge_key(paths, expected)):
-            wanted, before, now = (_items(items, key) for items in (paths, expected, live))
+        if key := merge_key(paths, expected, live) or (None if ordered else merge_key(paths, expected)):
+            before, now, wanted = by_identity(key, expected, live, paths)
             for identity, item in wanted.items():
-                inner = f"{path}[{item[key[0]]}]"
+                inner = f"{path}[{item[key]}]"
                 yield from differences(item, before.get(identity), now.get(identity), ordered=ordered, path=inner)
             shared = wanted.keys() & before.keys() & now.keys()
             if ordered and [item for item in before if item in shared] != [item for item in now if item in shared]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from broker.plan.merge import counterparts
+from broker.plan.list_items import counterparts
 from broker.util.jsontext import Json
 
 _HANDLERS = ("exec", "httpGet", "tcpSocket", "grpc", "sleep")

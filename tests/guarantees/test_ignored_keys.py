@@ -90,6 +90,13 @@ def test_a_null_for_a_map_leaves_its_ignored_key(lab, kube, strategy):
     assert child.get("data") == {"seed": "1"}
     if strategy == "dynamic-apply":  # or the null would erase again
         assert json.loads(child["metadata"]["annotations"][LAST_APPLIED])["data"] is None
+        reconfigure(controller, applyStrategy="server-side-apply")
+    controller.sync.answer = {"children": [CONFIG_MAP("a", data={"url": "db"})]}
+    parent.poke()
+    kube.wait_for(CONFIG_MAP, "a", lambda obj: "url" in obj["data"])
+    controller.sync.answer = {"children": [CONFIG_MAP("a", labels={"new": "1"})]}
+    parent.poke()
+    assert kube.wait_for(CONFIG_MAP, "a", is_labelled).get("data") == {"seed": "1"}
 
 
 def app(labels=None, **pod):
@@ -191,3 +198,15 @@ def test_an_ignored_account_does_not_cost_others_their_items_in_an_applied_child
     parent.edit(children=[app({"new": "1"}, **pod)])
 
     assert pod_of(kube.wait_for(DEPLOYMENT, "app", is_labelled))["topologySpreadConstraints"] == spread
+
+
+@under_each_strategy
+def test_the_hooks_own_empty_map_goes_although_an_ignored_path_leads_through_it(lab, kube, strategy):
+    rule = WIDGET.rule("InPlace", ignoreFields=["spec.storage.emptyDir.sizeLimit"])
+    controller = lab.composite(children=[rule], applyStrategy=strategy)
+    parent = controller.parent(children=[WIDGET("app", spec={"storage": {"emptyDir": {}}})])
+    kube.wait_for(WIDGET, "app")
+
+    parent.edit(children=[WIDGET("app", labels={"new": "1"}, spec={"storage": {"claim": "c"}})])
+
+    assert kube.wait_for(WIDGET, "app", is_labelled)["spec"] == {"storage": {"claim": "c"}}

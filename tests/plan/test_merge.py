@@ -64,6 +64,30 @@ MERGES = {
         named("b", port=81) + named("b", port=80),
         named("b", port=81, x=3) + named("b", port=80, x=2),
     ),
+    "an item that was rewritten is found by its position": (
+        named("a", path="/1/") + named("a", path="/2/", x=1),
+        named("a", path="/1") + named("a", path="/2"),
+        named("a", path="/1") + named("a", path="/2"),
+        named("a", path="/1") + named("a", path="/2", x=1),
+    ),
+    "a new item takes over another's with its key": (
+        named("theirs", port=80),
+        [],
+        named("a", port=80),
+        named("a", port=80),
+    ),
+    "but not beside a third": (
+        named("a", "theirs", port=80),
+        named("a", port=80),
+        named("a", "b", port=80),
+        named("a", "theirs", "b", port=80),
+    ),
+    "no namespace is one too": (
+        named("a", kind="K", namespace="theirs") + named("a", kind="K"),
+        named("a"),
+        [],
+        named("a", kind="K", namespace="theirs"),
+    ),
     "a key may be any value": ([{"port": {"n": 1}, "x": 1}], [], [{"port": {"n": 1}}], [{"port": {"n": 1}, "x": 1}]),
 }
 
@@ -98,6 +122,18 @@ def test_a_merge_gives_what_is_wanted_settles_and_changes_no_input():
         assert merge(merged, desired, desired) == merged, seed
         assert merge(last, last, desired) == desired, seed
         assert merge(live, None, {}) == live, seed
+
+
+def test_subjects_of_one_name_are_told_apart_by_their_namespaces():
+    def subjects(namespaces):
+        return [{"kind": "ServiceAccount", "name": "default", "namespace": namespace} for namespace in namespaces]
+
+    for seed in range(300):
+        chance = random.Random(seed)
+        last, desired, theirs = (chance.sample(pool, chance.randint(0, 3)) for pool in ("abcd", "abcd", "xyz"))
+        live = chance.sample(last + theirs, len(last + theirs))
+        merged = [item["namespace"] for item in merge(*map(subjects, (live, last, desired)))]
+        assert sorted(merged) == sorted(desired + theirs), seed
 
 
 @pytest.mark.parametrize(

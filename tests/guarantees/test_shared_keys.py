@@ -1,0 +1,33 @@
+"""List items that share a merge key cost nobody an item."""
+
+import pytest
+
+from tests.guarantees.helpers import assert_survives
+from tests.support.kinds import Kind
+
+BINDING = Kind("rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings")
+
+
+def account(namespace):
+    return {"kind": "ServiceAccount", "name": "default", "namespace": namespace}
+
+
+def binding(*namespaces):
+    role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": "none"}
+    return BINDING("b", roleRef=role, subjects=list(map(account, namespaces)))
+
+
+@pytest.mark.parametrize("method", ["InPlace", "Recreate"])
+def test_anothers_subject_of_the_same_name_stays_and_recreates_nothing(lab, kube, method):
+    parent = lab.composite(children=[BINDING.rule(method)]).parent(children=[binding("a")])
+    child = kube.wait_for(BINDING, "b")
+
+    kube.patch(BINDING, "b", [{"op": "add", "path": "/subjects/0", "value": account("theirs")}])
+    parent.wait_call(lambda call: b'"theirs"' in call.raw)
+    parent.settle()
+
+    assert_survives(kube, child)
+    if method == "InPlace":
+        parent.edit(children=[binding("b", "c")])
+        updated = kube.wait_for(BINDING, "b", lambda obj: account("c") in obj["subjects"])
+        assert updated["subjects"] == binding("theirs", "b", "c")["subjects"]
