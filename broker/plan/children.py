@@ -6,7 +6,7 @@ from enum import Enum, StrEnum
 import msgspec
 
 from broker.model import names
-from broker.model.actions import Action
+from broker.model.actions import Action, Verb
 from broker.model.keys import Key, Resource
 from broker.model.stored import Stored
 from broker.plan.desired import DesiredChild, Uninstalled
@@ -26,7 +26,7 @@ class ChildState(Enum):
 
 class Child(msgspec.Struct, eq=False):
     desired: DesiredChild
-    live: Stored | None
+    live: Stored | None  # a foreign one may lack its body
     state: ChildState
     write: Action | None = None  # what would settle it; a rollout or a dependency may hold it back
     mark: Action | None = None  # what it needs even when it is held back
@@ -41,6 +41,8 @@ class Child(msgspec.Struct, eq=False):
         """Protection, its end and the order of removal must not depend on a write that may be refused or withheld."""
         if not (self.mark and self.write and self.live):
             return False
+        if self.mark.verb is Verb.UPDATE:  # a Job's TTL
+            return True
         wanted, stored = self.desired.marks.annotations, self.live.annotations
         return any(wanted.get(key) != stored.get(key) for key in (names.GROUP, names.DEPENDS_ON, names.RETAIN))
 

@@ -199,6 +199,7 @@ class Destination(msgspec.Struct, kw_only=True):
     cluster: str = HOME
     group: str = ""
     after: frozenset[str] = frozenset()  # all the groups that it depends on
+    is_older: bool = False  # the answer is for an older revision, and `marked_like` sees to the selected labels
     _owned: Marks | None = None  # the marks of all its children that are not tracked
 
     def read(self, children: Iterable[msgspec.Raw], place: str) -> tuple[list[DesiredChild], list[Uninstalled]]:
@@ -234,7 +235,7 @@ class Destination(msgspec.Struct, kw_only=True):
             marks = ownership.marks(resource, *key[1:], retain=rule.retain, group=self.group, after=self.after)
             self._owned = marks if marks.owner else self._owned
         labels = {**ownership.labels, **(heading.metadata.labels or {})}
-        if ownership.selector and marks.owner and not _is_selected(ownership.selector, labels):
+        if ownership.selector and marks.owner and not (self.is_older or _is_selected(ownership.selector, labels)):
             raise HookError(f"{place}: the labels of {heading.kind} {heading.name} do not match the parent's selector")
         return DesiredChild(
             key=key,

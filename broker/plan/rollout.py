@@ -85,7 +85,7 @@ def has_failed_since(seen: Stored, current: Stored | None, desired: DesiredChild
 
 
 def _is_healthy(child: Child) -> bool:
-    if child.live is None or child.state in _DOWN:
+    if child.live is None or child.state in (*_DOWN, *_ABSENT):
         return False
     return not failed_check(child.live.decoded(), child.desired.rule.status_checks)
 
@@ -100,11 +100,13 @@ def _obstacle(child: Child) -> str | None:
         return None
     if child.live is None:
         return f"missing child {_short(child)}"
+    if child.state is not ChildState.SETTLED:
+        return f"waiting for child {_short(child)}: {child.state.value}"
     content, rule = child.live.decoded(), child.desired.rule
     # An observedGeneration of 0 is a field that the child's controller does not keep.
     reports = rule.method == "InPlace" and dig(content, "status", "observedGeneration") != 0
     behind = lagging(child.desired.resource, content) if reports else None
-    why = child.state.value or behind or failed_check(content, rule.status_checks)
+    why = behind or failed_check(content, rule.status_checks)
     return f"waiting for child {_short(child)}: {why}" if why else None
 
 

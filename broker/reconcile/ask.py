@@ -117,7 +117,7 @@ class _Hooks:
             newest.finalized &= response.finalized
             return {claim_of(child): child for _, desired in read for child in desired}
 
-        older = observed.revisions[1:]
+        older = list(observed.related.by_revision)
         return dict(zip(older, await for_each(older, ask), strict=True))
 
     async def ask_for_rules(self, fingerprint: int, parent: Json) -> None:

@@ -41,7 +41,7 @@ class Match(NamedTuple):
 
 class Related(NamedTuple):
     matches: Sequence[Match] = ()
-    by_revision: Mapping[Revision, list[Match]] = {}  # of the older revisions
+    by_revision: Mapping[Revision, list[Match]] = {}  # of the older revisions to which the rules apply
     by_group: Mapping[str, list[Match] | BrokerError] = {}  # of the declared groups that are enabled
     problems: Sequence[BrokerError] = ()  # with remote clusters, which the sync goes on without
     unseen: str = ""  # about objects that may exist, and that the hooks are not shown

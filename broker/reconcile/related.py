@@ -1,6 +1,7 @@
 """Finding the objects that related rules select."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 from itertools import starmap
 from time import monotonic
@@ -13,7 +14,7 @@ from broker.definition.lenses import View
 from broker.definition.related import RelatedRule, Resolved
 from broker.definition.selections import Interest, Selection
 from broker.model import names
-from broker.model.errors import BrokerError, ClusterError, DefinitionError
+from broker.model.errors import BrokerError, ClusterError, DefinitionError, ParentError
 from broker.model.keys import HOME, NAMESPACES, ResourceRef, full_name
 from broker.model.record import Wait
 from broker.model.stored import Stored
@@ -35,9 +36,10 @@ def with_related(observed: Observed, lookup: Lookup, state: ParentState) -> Obse
         return observed
     search = _Search(observed, lookup)
     matches = search.find(observed.content, rules)
-    by_revision = {
-        revision: search.find(revision.parent, its) for revision, its in zip(older, older_rules, strict=True)
-    }
+    by_revision = {}
+    for revision, its in zip(older, older_rules, strict=True):
+        with suppress(DefinitionError, ParentError):  # nobody can correct an older revision
+            by_revision[revision] = search.find(revision.parent, its)
     by_group: dict[str, list[Match] | BrokerError] = {}
     for name, group in definition.groups.items():
         try:

@@ -92,7 +92,7 @@ def read_groups(
     members = [_children_of(returned, word) for returned in response.groups]
     refuse_too_many(observed, len(response.children) + sum(len(children) for _, children in members))
     plain = Group("")
-    read = [(plain, read_children(observed, plain, rules, HOME, response.children, response.place))]
+    read = [(plain, read_children(observed, plain, rules, HOME, response.children, response.place, is_older))]
     if not response.groups:
         return read
     groups = dict(declared)
@@ -109,9 +109,8 @@ def read_groups(
             group.total = len(children)
             read.append((group.stop(State.WAITING, why), []))
         else:
-            read.append(
-                (group, read_children(observed, group, rules, cluster, children, f"groups[{position}].{place}"))
-            )
+            place = f"groups[{position}].{place}"
+            read.append((group, read_children(observed, group, rules, cluster, children, place, is_older)))
     kept = [child for _, desired in read for child in desired if child.rule.retain]
     return [(group, with_holders_retained(desired, (), kept)) for group, desired in read] if kept else read
 
@@ -135,7 +134,13 @@ def read_patch_targets(observed: Observed, responses: Responses) -> frozenset[Ke
 
 
 def read_children(
-    observed: Observed, group: Group, rules: ChildRules, cluster: str, children: Sequence[Raw], place: str
+    observed: Observed,
+    group: Group,
+    rules: ChildRules,
+    cluster: str,
+    children: Sequence[Raw],
+    place: str,
+    is_older: bool = False,
 ) -> list[DesiredChild]:
     if not children:
         return []
@@ -146,6 +151,7 @@ def read_children(
         cluster=cluster,
         group=group.name,
         after=group.after,
+        is_older=is_older,
     )
     desired, group.uninstalled = destination.read(children, place)
     return (

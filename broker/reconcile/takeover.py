@@ -51,7 +51,8 @@ class Takeover:
         # Two inputs that adopted each other would both stop being inputs, and so both be deleted.
         is_input = names.TRACKED_BY not in holder.annotations and self._observed.inputs.selects(resource.ref, holder)
         is_by_rule = not is_input and ownership.takes_over(resource, desired.rule, holder)
-        is_restored = lost_its_parent(ownership, resource, holder, self._reader.exists)
+        is_plain_kind = resource.ref in self._observed.definition.children
+        is_restored = lost_its_parent(ownership, resource, holder, self._reader.exists, is_plain_kind=is_plain_kind)
         if not (is_by_rule or is_restored):
             return False
         is_taken_back = is_restored or names.TRACKED_BY in holder.annotations
@@ -77,6 +78,7 @@ class Takeover:
         """The live object with its body. None, and a conflict, when it has changed meanwhile."""
         whole = await self._reader.reread(child.desired.resource, *child.desired.key[1:])
         if whole and child.live and whole.version == child.live.version:
+            child.live = whole
             return whole
         self._report.conflicts.append(child.desired.title)
         return None

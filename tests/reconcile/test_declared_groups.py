@@ -15,7 +15,7 @@ from tests.support.groups import (
     widget,
 )
 from tests.support.hook import Reply
-from tests.support.kinds import CONFIG_MAP, SECRET, WIDGET, condition, uid
+from tests.support.kinds import CONFIG_MAP, SECRET, WIDGET, condition, owners, uid
 from tests.support.kube import ApiError
 from tests.support.quiet import wait_seen
 
@@ -225,3 +225,17 @@ def test_the_hooks_of_independent_modules_are_called_side_by_side(lab):
         parent = lab.composite(None, groups=groups).parent()
         assert abs(first.wait_for().time - second.wait_for().time) < 5, "one waited for the other's timeout"
     wait_states(parent, first="Ready", second="Ready")
+
+
+def test_a_released_child_of_a_kind_that_only_a_module_declares_is_adopted_again(lab, kube):
+    hook = lab.hook({"children": [CONFIG_MAP("c", labels={"app": "x"})]})
+    groups = [declared("db", hook, childResources=[CONFIG_MAP.rule()])]
+    controller = lab.composite(None, children=[], groups=groups, generateSelector=False)
+    parent = controller.parent(selector={"matchLabels": {"app": "x"}})
+    kube.wait_for(CONFIG_MAP, "c")
+    kube.label(CONFIG_MAP, "c", {"app": "typo"})
+    kube.wait_for(CONFIG_MAP, "c", lambda obj: not owners(obj))
+
+    kube.label(CONFIG_MAP, "c", {"app": "x"})
+
+    kube.wait_for(CONFIG_MAP, "c", lambda obj: owners(obj) == [parent.uid])

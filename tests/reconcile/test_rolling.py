@@ -300,3 +300,49 @@ def test_a_rollout_waits_for_a_moved_child_that_somebody_has_edited(lab, kube):
     kube.wait_for(WIDGET, "c", lambda obj: obj["spec"]["v"] == "2")
     parent.settle()
     assert_survives(kube, healthy)
+
+
+def test_a_rollout_goes_on_pruning_although_a_large_child_was_taken_away(lab, kube):
+    def sync(call):
+        children = [WIDGET(name, spec={"v": call.spec["v"], "pad": "x" * 3000}) for name in "ab"]
+        return {"children": children + [CONFIG_MAP("old")] * (call.spec["v"] == "1")}
+
+    lab.own_broker()  # or another test's rule may keep the body
+    parent = lab.composite(sync, children=[rolling(), CONFIG_MAP.rule()]).parent(v="1")
+    parent.settle()
+    kube.label(WIDGET, "a", {"controller-uid": None})
+    kube.wait_for(WIDGET, "a", lambda obj: not owners(obj))
+    make_ready(kube, "a")
+    kube.annotate(WIDGET, "b", {"seen": "1"})
+    parent.wait_call(lambda call: call.children(WIDGET)["b"]["metadata"]["annotations"]["seen"])
+
+    parent.edit(v="2")
+
+    kube.wait_gone(CONFIG_MAP, "old")
+
+
+def test_an_older_revision_need_not_meet_a_narrowed_selector(lab, kube):
+    def sync(call):
+        return {"children": [WIDGET(name, labels=call.spec["selector"]["matchLabels"]) for name in call.spec["names"]]}
+
+    controller = lab.composite(sync, children=[rolling()], generateSelector=False)
+    parent = controller.parent(selector={"matchLabels": {"app": "x"}}, names="abc")
+    parent.settle()
+    for name in "abc":
+        wait_seen(lab, kube.label(WIDGET, name, {"tier": "web"}))
+
+    parent.edit(selector={"matchLabels": {"app": "x", "tier": "web"}}, names="ab")
+
+    kube.wait_gone(WIDGET, "c")
+
+
+def test_an_older_revision_need_not_have_the_field_that_a_new_related_rule_reads(lab, kube):
+    controller = lab.composite(widgets, children=[rolling()])
+    parent = controller.parent(v="1")
+    parent.settle()
+    controller.edit(relatedResources=[CONFIG_MAP.rule(namesFrom="parent.spec.settings")])
+    parent.wait_error("namesFrom")
+
+    parent.edit(settings="s", names="ab")
+
+    kube.wait_gone(WIDGET, "c")

@@ -170,3 +170,20 @@ def test_a_run_is_recorded_although_its_rule_ignores_status_changes(lab, kube):
     parent.settle()
     complete(kube)
     kube.wait_for(JOB, "migrate", lambda obj: obj["spec"]["ttlSecondsAfterFinished"] == 600)
+
+
+def test_a_failed_job_gets_its_ttl_although_its_update_is_refused(lab, kube):
+    lab.needs_kubernetes(32, "a Job's managedBy")
+    parent = lab.composite(children=[JOB.rule("InPlace")]).parent(
+        children=[job(token="1", ttlSecondsAfterFinished=600)]
+    )
+    kube.wait_for(JOB, "migrate")
+    parent.edit(children=[job("app:2", token="1", ttlSecondsAfterFinished=600)])
+    parent.wait_error("immutable")
+
+    failed = [{"type": name, "status": "True"} for name in ("FailureTarget", "Failed")]
+    kube.patch(
+        JOB, "migrate", {"status": {"startTime": "2026-01-01T00:00:00Z", "conditions": failed}}, subresource="status"
+    )
+
+    kube.wait_for(JOB, "migrate", lambda obj: obj["spec"]["ttlSecondsAfterFinished"] == 600)
