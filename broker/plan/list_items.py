@@ -1,7 +1,8 @@
 """Which items of several versions of a list are the same one."""
 
 from collections import defaultdict, deque
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Iterable
+from itertools import product
 from typing import Any
 
 from broker.util.jsontext import Json, canonical
@@ -10,6 +11,9 @@ _MERGE_KEYS = ("containerPort", "port", "mountPath", "name", "uid", "ip", "path"
 _PORT_KEYS = ("containerPort", "port")
 _REFERENCE_KEYS = frozenset(("apiVersion", "kind", "name", "uid"))
 _SCOPE = frozenset(("namespace", "kind"))
+_MOST_PAIRS = 2500  # that are weighed one by one, among items that share a key
+
+_Leaves = dict[tuple[str, ...], bytes]  # an item's values by their paths
 
 
 def merge_key(*lists: list[Any]) -> str | None:
@@ -32,7 +36,7 @@ def by_identity(key: str, *sides: Any) -> list[dict[Hashable, Json]]:
         alike: dict[bytes, list[Json]] = defaultdict(list)
         for value, item in zip(values, items, strict=True):
             alike[value].append(item)
-        places = {value: iter(_place(alike[value], known[value], on_first_side.get(value, 0))) for value in alike}
+        places = {value: iter(_place(key, alike[value], known[value], on_first_side.get(value, 0))) for value in alike}
         if not result:
             on_first_side = {value: len(alike[value]) for value in alike}
         result.append({(value, next(places[value])): item for value, item in zip(values, items, strict=True)})
@@ -49,29 +53,18 @@ def counterparts(items: list[Any], others: Any) -> list[Any]:
 
 
 def _value_of(key: str, item: Json) -> bytes:
-    """One port number may serve two protocols."""
-    return canonical((item[key], item.get("protocol") or "TCP") if key in _PORT_KEYS else item[key])
+    """One port number may serve two protocols. Keys that are maps count as one, since they may have got defaults."""
+    value = {} if isinstance(item[key], dict) else item[key]
+    return canonical((value, item.get("protocol") or "TCP") if key in _PORT_KEYS else value)
 
 
-def _place(items: list[Json], known: list[Json], on_first_side: int) -> list[int]:
+def _place(key: str, items: list[Json], known: list[Json], on_first_side: int) -> list[int]:
     """For items that share a key, where each is among the `known`. Those that are not are added."""
-    if len(items) == len(known) == on_first_side == 1:
-        return [0]
-    places: dict[int, int] = {}
-    shared = _fields_set(items) & _fields_set(known)  # only one side has the defaults, and no namespace is one
-    steps = (
-        (shared | {"namespace"}, len(known)),
-        (shared & _SCOPE.union(_MERGE_KEYS) | {"namespace"}, len(known)),
-        (set[str](), on_first_side),  # it was edited or rewritten, so only its position is left
-        (shared & _SCOPE, 1 if len(items) == len(known) == 1 else 0),  # an item of others that the hook takes over
-    )
-    for fields, count in steps if known else ():
-        free: dict[bytes, deque[int]] = defaultdict(deque)
-        for place in sorted(set(range(count)) - set(places.values())):
-            free[canonical(list(map(known[place].get, fields)))].append(place)
-        for position, item in enumerate(items):
-            if position not in places and (equal := free[canonical(list(map(item.get, fields)))]):
-                places[position] = equal.popleft()
+    if len(items) == len(known) == 1 and not isinstance(items[0][key], dict):
+        is_same = on_first_side or _differing(_leaves(items[0]), _leaves(known[0])).isdisjoint(_SCOPE)
+        places = {0: 0} if is_same else {}
+    else:
+        places = _most_alike(key, list(map(_leaves, items)), list(map(_leaves, known)), on_first_side) if known else {}
     for position, item in enumerate(items):
         if position not in places:
             places[position] = len(known)
@@ -79,5 +72,53 @@ def _place(items: list[Json], known: list[Json], on_first_side: int) -> list[int
     return [places[position] for position in range(len(items))]
 
 
-def _fields_set(items: list[Json]) -> set[str]:
-    return {name for item in items for name, value in item.items() if value is not None}
+def _most_alike(key: str, items: list[_Leaves], known: list[_Leaves], on_first_side: int) -> dict[int, int]:
+    """From the position of an item to that of a known one."""
+    left, free, places = dict(enumerate(items)), dict(enumerate(known)), dict[int, int]()
+
+    def pair(candidates: Iterable[tuple[int, int]]) -> None:
+        for position, place in candidates:
+            if position in left and place in free:
+                places[position] = place
+                del left[position], free[place]
+
+    pair(_equal(left, free, lambda leaves: frozenset(leaves.items())))
+    if len(left) * len(free) > _MOST_PAIRS:
+        common = set.intersection(*map(set, (*left.values(), *free.values())))
+        pair(_equal(left, free, lambda leaves: tuple(leaves[path] for path in common)))
+    pairs = product(left, free) if len(left) * len(free) <= _MOST_PAIRS else zip(left, free, strict=False)
+    distances = {(new, old): _distance(key, items[new], known[old], old < on_first_side) for new, old in pairs}
+    pair(both for _, both in sorted((distance, both) for both, distance in distances.items() if distance))
+    return places
+
+
+def _equal(
+    items: dict[int, _Leaves], known: dict[int, _Leaves], by: Callable[[_Leaves], Hashable]
+) -> list[tuple[int, int]]:
+    places: dict[Hashable, deque[int]] = defaultdict(deque)
+    for place, leaves in known.items():
+        places[by(leaves)].append(place)
+    return [(position, equal.popleft()) for position, leaves in items.items() if (equal := places[by(leaves)])]
+
+
+def _distance(key: str, item: _Leaves, known: _Leaves, is_on_first_side: bool) -> tuple[int, ...] | None:
+    """None for two different items. What only one of them has may be a default, and counts least."""
+    differing = _differing(item, known)
+    if not differing.isdisjoint((key, "name", *_SCOPE)):
+        return None
+    other_keys = {path[0] for path in item.keys() & known.keys()}.intersection(("namespace", *_MERGE_KEYS)) - {key}
+    # An item that the first side lacks is somebody else's, and takes more than a likeness.
+    if not (is_on_first_side or other_keys - differing or item.items() <= known.items()):
+        return None
+    return len(other_keys & differing), len(differing), len(item.keys() ^ known.keys())
+
+
+def _differing(one: _Leaves, other: _Leaves) -> set[str]:
+    """The fields in which both have a value, and not the same."""
+    return {path[0] for path in one.keys() & other.keys() if one[path] != other[path]}
+
+
+def _leaves(value: Any, path: tuple[str, ...] = ()) -> _Leaves:
+    if not isinstance(value, dict):
+        return {} if value is None else {path: canonical(value)}
+    return {each: leaf for name, inner in value.items() for each, leaf in _leaves(inner, (*path, name)).items()}

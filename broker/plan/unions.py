@@ -52,6 +52,8 @@ def with_old_account_name(content: Json) -> Json:
 def _rivals(content: Json, desired: Json, field: str) -> Collection[str]:
     if "containers" in content and not content.get("serviceAccountName"):
         return ["serviceAccount"]  # an old name for that field, from which the server would fill it in again
+    if field == "subjects" and content.get("kind") == "ServiceAccount" and content.get("apiGroup"):
+        return ["apiGroup"]  # the default of the user or group that it was
     if field in _BY_TYPE:
         allowing, member = _BY_TYPE[field]
         return [member] if desired.get("type") not in (None, "", allowing) else []

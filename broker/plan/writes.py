@@ -45,7 +45,7 @@ class ChildWrites(ChildForms):
         manifest = self._manifest
         if self._ignored and self.live:  # they are recorded as they were last written
             compared = without_ignored(manifest, self._ignored)
-            manifest = with_nulls_of(compared, self._with_ignored(compared, self._last_applied or {}))
+            manifest = with_nulls_of(compared, self._with_ignored(compared, self._last_applied or self._applied))
         text = go_json(as_recorded(manifest, self._empty_keys) if self.desired.resource.is_secret else manifest)
         beside = {
             **(self.live.annotations if self.live else {}),

@@ -203,9 +203,11 @@ def test_an_ignored_account_does_not_cost_others_their_items_in_an_applied_child
 @under_each_strategy
 def test_the_hooks_own_empty_map_goes_although_an_ignored_path_leads_through_it(lab, kube, strategy):
     rule = WIDGET.rule("InPlace", ignoreFields=["spec.storage.emptyDir.sizeLimit"])
-    controller = lab.composite(children=[rule], applyStrategy=strategy)
+    controller = lab.composite(children=[rule], applyStrategy="server-side-apply")
     parent = controller.parent(children=[WIDGET("app", spec={"storage": {"emptyDir": {}}})])
     kube.wait_for(WIDGET, "app")
+    reconfigure(controller, applyStrategy=strategy)
+    parent.settle()
 
     parent.edit(children=[WIDGET("app", labels={"new": "1"}, spec={"storage": {"claim": "c"}})])
 

@@ -31,3 +31,13 @@ def test_anothers_subject_of_the_same_name_stays_and_recreates_nothing(lab, kube
         parent.edit(children=[binding("b", "c")])
         updated = kube.wait_for(BINDING, "b", lambda obj: account("c") in obj["subjects"])
         assert updated["subjects"] == binding("theirs", "b", "c")["subjects"]
+
+
+def test_a_user_goes_when_an_account_of_that_name_takes_its_place(lab, kube):
+    as_user = binding() | {"subjects": [{"kind": "User", "name": "default"}]}
+    parent = lab.composite(children=[BINDING.rule("InPlace")]).parent(children=[as_user])
+    kube.wait_for(BINDING, "b")
+
+    parent.edit(children=[binding("a")])
+
+    kube.wait_for(BINDING, "b", lambda obj: obj["subjects"] == [account("a")])

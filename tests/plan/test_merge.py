@@ -48,7 +48,7 @@ MERGES = {
     "one of them is dropped": ([TCP | {"protocol": "TCP"}, UDP], [TCP, UDP], [UDP], [UDP]),
     "a repeated key hides nothing": (
         named("a", x=1),
-        [],
+        named("a", x=1),
         named("a", x=2) + named("a", x=3),
         named("a", x=2) + named("a", x=3),
     ),
@@ -87,6 +87,49 @@ MERGES = {
         named("a"),
         [],
         named("a", kind="K", namespace="theirs"),
+    ),
+    "an item with one more field is another one": (
+        named("a", path="/theirs", default=1) + named("a", default=1),
+        named("a"),
+        [],
+        named("a", path="/theirs", default=1),
+    ),
+    "a default in one item moves none": (
+        named("a", job="theirs", tls=0) + named("a", job="1", tls=1) + named("a", job="2", tls=0),
+        named("a", job="1", tls=1) + named("a", job="2"),
+        named("a", job="2"),
+        named("a", job="theirs", tls=0) + named("a", job="2", tls=0),
+    ),
+    "an edited item is the one that it is most like": (
+        named("a", host="1", t=1) + named("a", host="2", t=1, theirs=1),
+        named("a", host="1", t=1) + named("a", host="2", t=1),
+        named("a", host="2", t=2),
+        named("a", host="2", t=2, theirs=1),
+    ),
+    "a second item of ours leaves theirs": (
+        named("a", x="ours") + named("a", x="theirs"),
+        named("a", x="ours"),
+        named("a", x="ours") + named("a", x="second"),
+        named("a", x="ours") + named("a", x="theirs") + named("a", x="second"),
+    ),
+    "a new name inherits nothing": (
+        named("old", "kept", port=80, theirs=1),
+        named("old", "kept", port=80),
+        named("kept", "new", port=80),
+        named("kept", port=80, theirs=1) + named("new", port=80),
+    ),
+    "a key that is a map may have got a default": (
+        [{"path": {"value": value, "type": "Prefix"}} for value in ("/theirs", "/old", "/kept")],
+        [{"path": {"value": value}} for value in ("/old", "/kept")],
+        [{"path": {"value": value}} for value in ("/kept", "/new")],
+        [{"path": {"value": value, "type": "Prefix"}} for value in ("/theirs", "/kept")]
+        + [{"path": {"value": "/new"}}],
+    ),
+    "thousands of items may share a key": (
+        named(*map(str, range(3000)), port=80, default=1),
+        named(*map(str, range(1, 3000)), port=80),
+        named(*map(str, range(2, 3000)), port=80),
+        named("0", *map(str, range(2, 3000)), port=80, default=1),
     ),
     "a key may be any value": ([{"port": {"n": 1}, "x": 1}], [], [{"port": {"n": 1}}], [{"port": {"n": 1}, "x": 1}]),
 }
