@@ -41,8 +41,8 @@ class Child(msgspec.Struct, eq=False):
         """Protection, its end and the order of removal must not depend on a write that may be refused or withheld."""
         if not (self.mark and self.write and self.live):
             return False
-        if self.mark.verb is Verb.UPDATE:  # a Job's TTL
-            return True
+        if self.mark.verb is Verb.UPDATE:  # a Job's TTL, which a Job that is recreated does not need
+            return self.write.verb is not Verb.RECREATE
         wanted, stored = self.desired.marks.annotations, self.live.annotations
         return any(wanted.get(key) != stored.get(key) for key in (names.GROUP, names.DEPENDS_ON, names.RETAIN))
 

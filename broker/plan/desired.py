@@ -24,7 +24,7 @@ from broker.plan.manifests import (
     without_parent_records,
 )
 from broker.plan.ownership import Marks, Ownership
-from broker.util.jsontext import Json, decode, encode
+from broker.util.jsontext import Json, decode, encode, without_nulls
 
 TTL = "ttlSecondsAfterFinished"
 
@@ -286,10 +286,11 @@ def marked_like(older: Collection[DesiredChild], newest: Iterable[DesiredChild])
 def _marked_like(older: DesiredChild, newest: DesiredChild) -> DesiredChild:
     """With an owner reference come the selected labels, which a child that was tracked did not need."""
     child, manifest = msgspec.structs.replace(older, marks=newest.marks), decode_object(older.raw, older.place)
-    labels = manifest["metadata"].get("labels") or {}
-    if not newest.would_stray(labels):
+    labels, selector = newest.ownership.labels | (manifest["metadata"].get("labels") or {}), newest.ownership.selector
+    if not (selector and newest.marks.owner) or _is_selected(selector, labels):
         return child
-    labels = {key: value for key, value in (labels | newest.to_select(labels)).items() if value is not None}
+    labels = without_nulls(labels)
+    labels = without_nulls(labels | newest.to_select(labels))
     return msgspec.structs.replace(child, raw=encode(with_metadata(manifest, labels=labels)))
 
 

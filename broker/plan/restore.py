@@ -26,9 +26,12 @@ def is_uid(text: str) -> bool:
 
 
 def lost_its_parent(
-    ownership: Ownership, resource: Resource, stored: Stored, exists: Exists, *, is_plain_kind: bool
+    ownership: Ownership, resource: Resource, stored: Stored, exists: Exists, *, if_selected: bool
 ) -> bool:
-    """Whether it bears the marks of an owned child, and they name no other parent or input that exists."""
+    """Whether it bears the marks of an owned child, and they name no other parent or input that exists.
+
+    With `if_selected`, it is enough that the parent's own selector could adopt it, as after a release.
+    """
     # Our label alone is what `kubectl rollout undo` leaves of the marks of a Deployment that was retained since.
     claimant = stored.labels.get(names.PARENT_UID)
     is_tracked = names.TRACKED_BY in stored.annotations or claimant not in (None, ownership.parent.uid)
@@ -38,8 +41,8 @@ def lost_its_parent(
     if ownership.annotations or ownership.mark_annotations:  # of a decorator or a map
         return ownership.is_of_this_part(stored) or not exists(stored.labels.get(names.MAP_KEY, ""))
     if not ownership.labels:  # the parent's own selector adopts the others, but knows no kinds of declared groups
-        is_a_groups = not is_plain_kind and ownership.adopts_by_selector(stored)
-        is_passed_over = is_a_groups or stored.group or claimant or ownership.adopts_only_by_name(stored)
+        is_orphan = if_selected and ownership.adopts_by_selector(stored)
+        is_passed_over = is_orphan or stored.group or claimant or ownership.adopts_only_by_name(stored)
         return bool(is_passed_over and ownership.selector and ownership.selector.matches(stored.labels))
     # A label that is no UID was changed by hand, to take the child away from its parent.
     former = stored.labels.get(names.CONTROLLER_UID, "")

@@ -54,6 +54,11 @@ class Revision:
     claims: list[Claim] = field(default_factory=list)  # as they are to be saved
     desired: dict[Claim, DesiredChild] = field(default_factory=dict)  # what the hook answered for an old one
 
+    @property
+    def title(self) -> str:
+        assert self.stored
+        return f"ControllerRevision {self.stored.name}"
+
 
 def read_revisions(
     parent: Json, paths: Paths, stored: Iterable[Stored], kinds: Collection[tuple[str, str]]

@@ -66,11 +66,20 @@ async def ask_hooks(observed: Observed, context: Context, state: ParentState) ->
     return Responses(hooks.report, own, declared, older)
 
 
-async def ask_for_rules(parents: Mapping[int, Json], context: Context, state: ParentState) -> StageReport:
+async def ask_for_rules(parents: Mapping[int, tuple[Json, str]], context: Context, state: ParentState) -> StageReport:
     """Asks the related or customize hook about each revision of the parent, and keeps the rules by fingerprint."""
     hooks = _Hooks(context, state)
+
+    async def ask(fingerprint: int) -> None:
+        parent, revision = parents[fingerprint]
+        try:
+            await hooks.ask_for_rules(fingerprint, parent)
+        except HookError as error:
+            error.args = (f"for {revision}: {error}",) if revision else error.args
+            raise
+
     try:
-        await for_each(list(parents.items()), lambda parent: hooks.ask_for_rules(*parent))
+        await for_each(list(parents), ask)
     except BrokerError as error:
         hooks.report.add_error(error)
     return hooks.report
@@ -112,7 +121,7 @@ class _Hooks:
                     raise HookError("the hook answered an error")
                 read = await offload(response.size, read_older, observed, response, kind.vocabulary.children, declared)
             except HookError as error:
-                error.args = (f"for ControllerRevision {revision.stored.name}: {error}",)
+                error.args = (f"for {revision.title}: {error}",)
                 raise
             newest.finalized &= response.finalized
             return {claim_of(child): child for _, desired in read for child in desired}

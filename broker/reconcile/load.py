@@ -3,7 +3,7 @@
 from broker.definition.resources import ParentRule
 from broker.model.actions import Action, Verb
 from broker.model.errors import ApiError, ClusterError
-from broker.model.keys import REVISIONS
+from broker.model.keys import REVISIONS, Resource
 from broker.model.record import Found, SyncRecord, Wait
 from broker.model.stored import Stored
 from broker.model.table import Absence, Table
@@ -170,13 +170,22 @@ async def _fetch(
         record.add(report := await ask_for_rules(missing.rules, context, state))
         if report.problems or report.waits:
             return False
-    await for_each(list(missing.bodies.items()), lambda lacking: reader.fetch_bodies(*lacking))
+    await for_each(list(missing.bodies.items()), lambda lacking: _fetch_bodies(reader, *lacking, fetched))
     for ref in missing.locations:
         fetched.locations[ref] = await reader.locate(ref)
     if missing.marker:
         marker, fetched.marker_is_gone = await _read_marker(missing, reader)
         fetched.marker_is_orphaned = is_orphaned(marker, parent) if parent.deleting else None
     return True
+
+
+async def _fetch_bodies(reader: Reader, resource: Resource, lacking: list[Stored], fetched: Fetched) -> None:
+    """The store keeps a fetched body only if an event handler needs it, and one that was read live in any case."""
+    if dropped := [stored for stored in lacking if stored.uid in fetched.bodies]:
+        await for_each(dropped, lambda stored: reader.reread(resource, stored.namespace, stored.name))
+    if new := [stored for stored in lacking if stored.uid not in fetched.bodies]:
+        fetched.bodies.update(stored.uid for stored in new)
+        await reader.fetch_bodies(resource, new)
 
 
 async def _read_marker(missing: Missing, reader: Reader) -> tuple[Stored | None, bool]:

@@ -22,7 +22,7 @@ class Missing(msgspec.Struct):
     locations: set[ResourceRef] = set()
     marker: str = ""  # namespace/name
     marker_is_required: bool = True  # otherwise the sync goes on if the broker may not read it
-    rules: dict[int, Json] = {}  # parents for the related hook, by fingerprint
+    rules: dict[int, tuple[Json, str]] = {}  # by fingerprint: a parent for the related hook, and its older revision
 
     def __bool__(self) -> bool:
         return bool(self.waits or self.bodies or self.reviews or self.locations or self.marker or self.rules)
@@ -32,6 +32,7 @@ class Fetched(msgspec.Struct):
     """What one sync has learnt that no table holds."""
 
     locations: dict[ResourceRef, ResourceRef | Absence] = {}
+    bodies: set[str] = set()  # the UIDs of the objects whose bodies it has asked for
     marker_is_gone: bool | None = None  # None: it has not been read
     marker_is_orphaned: bool | None = None  # None: it has not been read since the parent was deleted
     finalized: bool = False  # the finalize hook has said so, and nothing of its answer is left to write

@@ -1,7 +1,6 @@
 """Finding the objects that related rules select."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import partial
 from itertools import starmap
 from time import monotonic
@@ -19,6 +18,7 @@ from broker.model.keys import HOME, NAMESPACES, ResourceRef, full_name
 from broker.model.record import Wait
 from broker.model.stored import Stored
 from broker.model.table import Absence, Table, Unknown, Why
+from broker.plan.revisions import Revision
 from broker.reconcile.lookup import Lookup
 from broker.reconcile.observed import Match, Observed, Phase, Related
 from broker.reconcile.state import ParentState
@@ -31,15 +31,16 @@ def with_related(observed: Observed, lookup: Lookup, state: ParentState) -> Obse
     definition, older = observed.definition, observed.revisions[1:]
     if not (definition.related or definition.related_hook or definition.groups or older):
         return observed
-    rules, *older_rules = _rules(observed, lookup, state, [observed.content, *(revision.parent for revision in older)])
+    rules, *older_rules = _rules(observed, lookup, state)
     if lookup.missing.rules:
         return observed
     search = _Search(observed, lookup)
     matches = search.find(observed.content, rules)
-    by_revision = {}
-    for revision, its in zip(older, older_rules, strict=True):
-        with suppress(DefinitionError, ParentError):  # nobody can correct an older revision
-            by_revision[revision] = search.find(revision.parent, its)
+    by_revision = {
+        revision: found
+        for revision, its in zip(older, older_rules, strict=True)
+        if (found := search.find_for_older(revision, its)) is not None
+    }
     by_group: dict[str, list[Match] | BrokerError] = {}
     for name, group in definition.groups.items():
         try:
@@ -62,21 +63,20 @@ def fingerprint(parent: Json) -> int:
     return hash(canonical((without(parent, "status", "metadata"), metadata.get("labels"), annotations)))
 
 
-def _rules(
-    observed: Observed, lookup: Lookup, state: ParentState, parents: list[Json]
-) -> list[tuple[RelatedRule, ...]]:
+def _rules(observed: Observed, lookup: Lookup, state: ParentState) -> list[tuple[RelatedRule, ...]]:
     """The rules for each revision of the parent. What the related hook answered for other revisions is forgotten."""
     fixed = observed.definition.related
+    parents = [(observed.content, ""), *((older.parent, older.title) for older in observed.revisions[1:])]
     if observed.definition.related_hook is None:
         return [fixed] * len(parents)
     known, state.rules, rules = state.rules, {}, []
-    for parent in parents:
+    for parent, revision in parents:
         asked = known.get(key := fingerprint(parent))
         if asked and monotonic() < asked.expires:
             state.rules[key] = asked
             rules.append(fixed + asked.rules)
         else:
-            lookup.missing.rules[key] = parent
+            lookup.missing.rules.setdefault(key, (parent, revision))
             rules.append(fixed)
     return rules
 
@@ -118,6 +118,20 @@ class _Search:
             if rule.follow:
                 matches += self.find(parent, rule.follow, viewed)
         return matches
+
+    def find_for_older(self, revision: Revision, rules: Iterable[RelatedRule]) -> list[Match] | None:
+        """None if the rules do not apply to that revision, which nobody can correct."""
+        unseen, self.unseen = self.unseen, ""
+        try:
+            matches = self.find(revision.parent, rules)
+            return None if self.unseen else matches
+        except (DefinitionError, ParentError):
+            return None
+        except ClusterError as error:
+            error.args = (f"for {revision.title}: {error}",)
+            raise
+        finally:
+            self.unseen = unseen
 
     def _is_given_up(self, cluster: str) -> bool:
         """One that only stopped matching clusterSelector is not."""

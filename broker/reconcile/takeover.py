@@ -51,8 +51,9 @@ class Takeover:
         # Two inputs that adopted each other would both stop being inputs, and so both be deleted.
         is_input = names.TRACKED_BY not in holder.annotations and self._observed.inputs.selects(resource.ref, holder)
         is_by_rule = not is_input and ownership.takes_over(resource, desired.rule, holder)
-        is_plain_kind = resource.ref in self._observed.definition.children
-        is_restored = lost_its_parent(ownership, resource, holder, self._reader.exists, is_plain_kind=is_plain_kind)
+        definition = self._observed.definition
+        has_another_way = is_by_rule or (definition.manages_children and resource.ref in definition.children)
+        is_restored = lost_its_parent(ownership, resource, holder, self._reader.exists, if_selected=not has_another_way)
         if not (is_by_rule or is_restored):
             return False
         is_taken_back = is_restored or names.TRACKED_BY in holder.annotations
@@ -60,7 +61,7 @@ class Takeover:
         whole = await self._reread(child)
         if whole is None:
             return True
-        manager = self._observed.definition.defaults.field_manager
+        manager = definition.defaults.field_manager
         if not (is_by_rule or was_a_child(ownership, resource, whole, manager)):
             child.is_unshown = False
             return False

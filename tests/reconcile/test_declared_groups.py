@@ -239,3 +239,14 @@ def test_a_released_child_of_a_kind_that_only_a_module_declares_is_adopted_again
     kube.label(CONFIG_MAP, "c", {"app": "x"})
 
     kube.wait_for(CONFIG_MAP, "c", lambda obj: owners(obj) == [parent.uid])
+
+
+def test_a_selected_object_that_a_module_adopts_by_its_rule_is_labelled_and_not_recreated(lab, kube):
+    wait_seen(lab, existing := kube.create(CONFIG_MAP("c", labels={"app": "x"})))
+    hook = lab.hook({"children": [CONFIG_MAP("c", labels={"app": "x", "more": "1"})]})
+    groups = [declared("db", hook, childResources=[CONFIG_MAP.rule("Recreate", adoptSelector={})])]
+    controller = lab.composite(None, children=[], groups=groups, generateSelector=False)
+
+    wait_states(controller.parent(selector={"matchLabels": {"app": "x"}}), db="Ready")
+
+    assert uid(kube.get(CONFIG_MAP, "c")) == uid(existing)

@@ -346,3 +346,13 @@ def test_an_older_revision_need_not_have_the_field_that_a_new_related_rule_reads
     parent.edit(settings="s", names="ab")
 
     kube.wait_gone(WIDGET, "c")
+
+
+def test_a_related_hooks_failure_for_an_older_revision_names_that_revision(lab, kube):
+    parent = half_rolled(lab, related={})
+    (older,) = (obj["metadata"]["name"] for obj in kube.list(REVISION) if obj["parentPatch"]["spec"]["v"] == "1")
+
+    parent.controller.hooks["related"].answer = lambda call: Reply(status=500) if call.spec["v"] == "1" else {}
+    parent.annotate({"again": "1"})
+
+    parent.wait_error("500", older)
