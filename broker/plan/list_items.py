@@ -1,6 +1,6 @@
 """Which items of several versions of a list are the same one."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from itertools import product
 from typing import Any
@@ -10,7 +10,7 @@ from broker.util.jsontext import Json, canonical
 _MERGE_KEYS = ("containerPort", "port", "mountPath", "name", "uid", "ip", "path")
 _PORT_KEYS = ("containerPort", "port")
 _REFERENCE_KEYS = frozenset(("apiVersion", "kind", "name", "uid"))
-_SCOPE = frozenset(("namespace", "kind"))
+_NAMING = ("name", "namespace", "kind")
 _MOST_PAIRS = 2500  # that are weighed one by one, among items that share a key
 
 _Leaves = dict[tuple[str, ...], bytes]  # an item's values by their paths
@@ -61,8 +61,7 @@ def _value_of(key: str, item: Json) -> bytes:
 def _place(key: str, items: list[Json], known: list[Json], on_first_side: int) -> list[int]:
     """For items that share a key, where each is among the `known`. Those that are not are added."""
     if len(items) == len(known) == 1 and not isinstance(items[0][key], dict):
-        is_same = on_first_side or _differing(_leaves(items[0]), _leaves(known[0])).isdisjoint(_SCOPE)
-        places = {0: 0} if is_same else {}
+        places = {0: 0} if on_first_side or not _is_elsewhere(_leaves(items[0]), _leaves(known[0])) else {}
     else:
         places = _most_alike(key, list(map(_leaves, items)), list(map(_leaves, known)), on_first_side) if known else {}
     for position, item in enumerate(items):
@@ -82,35 +81,49 @@ def _most_alike(key: str, items: list[_Leaves], known: list[_Leaves], on_first_s
                 places[position] = place
                 del left[position], free[place]
 
-    pair(_equal(left, free, lambda leaves: frozenset(leaves.items())))
+    for new, old in _buckets(left, free, lambda leaves: frozenset(leaves.items())):
+        pair(zip(new, old, strict=False))
+    common = set.intersection(*map(set, (*items, *known)))
+    naming = [path for path in common if path[0] in (key, *_NAMING)]
+    pairs: list[tuple[int, int]] = []
+    for new, old in _buckets(left, free, lambda leaves: tuple(map(leaves.get, naming))):
+        pairs += product(new, old) if len(new) * len(old) <= _MOST_PAIRS else zip(new, old, strict=False)
     if len(left) * len(free) > _MOST_PAIRS:
-        common = set.intersection(*map(set, (*left.values(), *free.values())))
-        pair(_equal(left, free, lambda leaves: tuple(leaves[path] for path in common)))
-    pairs = product(left, free) if len(left) * len(free) <= _MOST_PAIRS else zip(left, free, strict=False)
+        for new, old in _buckets(left, free, lambda leaves: tuple(map(leaves.get, common))):
+            pairs += zip(new, old, strict=False)
     distances = {(new, old): _distance(key, items[new], known[old], old < on_first_side) for new, old in pairs}
     pair(both for _, both in sorted((distance, both) for both, distance in distances.items() if distance))
     return places
 
 
-def _equal(
+def _buckets(
     items: dict[int, _Leaves], known: dict[int, _Leaves], by: Callable[[_Leaves], Hashable]
-) -> list[tuple[int, int]]:
-    places: dict[Hashable, deque[int]] = defaultdict(deque)
-    for place, leaves in known.items():
-        places[by(leaves)].append(place)
-    return [(position, equal.popleft()) for position, leaves in items.items() if (equal := places[by(leaves)])]
+) -> Iterable[tuple[list[int], list[int]]]:
+    buckets: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+    for side, numbered in enumerate((items, known)):
+        for number, leaves in numbered.items():
+            buckets[by(leaves)][side].append(number)
+    return buckets.values()
 
 
 def _distance(key: str, item: _Leaves, known: _Leaves, is_on_first_side: bool) -> tuple[int, ...] | None:
-    """None for two different items. What only one of them has may be a default, and counts least."""
-    differing = _differing(item, known)
-    if not differing.isdisjoint((key, "name", *_SCOPE)):
+    """None for two different items. What only `item` has may be a default, and counts least."""
+    differing, (fields, known_fields) = _differing(item, known), ({path[0] for path in side} for side in (item, known))
+    if not differing.isdisjoint((key, *_NAMING)):
         return None
-    other_keys = {path[0] for path in item.keys() & known.keys()}.intersection(("namespace", *_MERGE_KEYS)) - {key}
+    other_keys = fields & known_fields & {"namespace", *_MERGE_KEYS} - {key}
     # An item that the first side lacks is somebody else's, and takes more than a likeness.
-    if not (is_on_first_side or other_keys - differing or item.items() <= known.items()):
+    if not is_on_first_side and (
+        _is_elsewhere(item, known) or not (other_keys - differing or item.items() <= known.items())
+    ):
         return None
-    return len(other_keys & differing), len(differing), len(item.keys() ^ known.keys())
+    unmatched = {path[0] for path, _ in known.items() - item.items()}
+    return not is_on_first_side, len(other_keys & differing), len(unmatched), len(fields - known_fields)
+
+
+def _is_elsewhere(one: _Leaves, other: _Leaves) -> bool:
+    """A kind that is left out may have a default. A namespace that is left out is the object's own."""
+    return one.get(("namespace",)) != other.get(("namespace",)) or "kind" in _differing(one, other)
 
 
 def _differing(one: _Leaves, other: _Leaves) -> set[str]:
@@ -119,6 +132,7 @@ def _differing(one: _Leaves, other: _Leaves) -> set[str]:
 
 
 def _leaves(value: Any, path: tuple[str, ...] = ()) -> _Leaves:
-    if not isinstance(value, dict):
+    if not isinstance(value, dict | list):
         return {} if value is None else {path: canonical(value)}
-    return {each: leaf for name, inner in value.items() for each, leaf in _leaves(inner, (*path, name)).items()}
+    members = value.items() if isinstance(value, dict) else enumerate(value)
+    return {each: leaf for name, inner in members for each, leaf in _leaves(inner, (*path, str(name))).items()}

@@ -126,10 +126,34 @@ MERGES = {
         + [{"path": {"value": "/new"}}],
     ),
     "thousands of items may share a key": (
-        named(*map(str, range(3000)), port=80, default=1),
-        named(*map(str, range(1, 3000)), port=80),
-        named(*map(str, range(2, 3000)), port=80),
-        named("0", *map(str, range(2, 3000)), port=80, default=1),
+        [{"port": 80, "host": host, "default": 1} for host in range(3000)],
+        [{"port": 80, "host": host} for host in range(1, 3000)],
+        [{"port": 80, "host": host} for host in range(2, 3000)],
+        [{"port": 80, "host": host, "default": 1} for host in (0, *range(2, 3000))],
+    ),
+    "a default in a nested list does not make theirs more alike": (
+        named("a", rules=[{"x": 1, "default": 1}]) + named("a", path="/theirs"),
+        named("a", rules=[{"x": 1}]),
+        [],
+        named("a", path="/theirs"),
+    ),
+    "ours is edited before theirs is taken over": (
+        named("a", every=30) + named("a", path="/theirs", every=10),
+        named("a", every=30),
+        named("a", every=10),
+        named("a", every=10) + named("a", path="/theirs", every=10),
+    ),
+    "an item without a namespace is not theirs": (
+        named("a", namespace="x"),
+        [],
+        named("a"),
+        named("a", namespace="x") + named("a"),
+    ),
+    "many named items keep others' fields through an edit": (
+        named(*map(str, range(60)), port=80, x=1, theirs=1),
+        named(*map(str, range(60)), port=80, x=1),
+        named(*map(str, range(1, 60)), port=80, x=2),
+        named(*map(str, range(1, 60)), port=80, x=2, theirs=1),
     ),
     "a key may be any value": ([{"port": {"n": 1}, "x": 1}], [], [{"port": {"n": 1}}], [{"port": {"n": 1}, "x": 1}]),
 }
