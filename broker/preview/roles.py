@@ -104,6 +104,8 @@ class Roles:
         shown = [*definition.parents, *definition.all_children, *definition.inputs, *(rule.ref for rule in rules)]
         for ref in (*shown, *(rule.ref for rule in definition.patches)):
             self._grant(ref, "get list watch")
+            if not ref.built_in:  # to tell a CRD that is gone from one that is only not served
+                self._grant(CRDS, "get", only=ObjectRef(namespace="", name=f"{ref.plural}.{ref.group}"))
         for ref in shown if definition.service_account else ():
             self._grant(ref, "list", to=definition.service_account)
         if any(rule.namespace_selector is not None for rule in rules):
@@ -131,31 +133,20 @@ class Roles:
         for rule in definition.patches:
             self._grant(rule.ref, "patch", to=writer)
             self._grant(rule.ref, "patch", "status", to=writer)
-        if definition.may_track or "finalize" in definition.hooks:
-            self._add_cleaning(definition)
+        # A finalize hook may have a child deleted that was retained earlier, and so is a tracked one.
+        if definition.all_children and (definition.may_track or "finalize" in definition.hooks):
+            self._add_markers(definition)
         if definition.rolls:
             has_cluster_scoped_parents = not all(self._catalog.resource(ref).namespaced for ref in definition.parents)
             if has_cluster_scoped_parents and not {"", self._broker[0]}.intersection(self._namespaces):
                 self.notes.append(f"{definition.id}: its revisions are in {self._broker[0]}; add that to --namespaces")
             self._grant(REVISIONS, "get list watch create patch delete")
 
-    def _add_cleaning(self, definition: Definition) -> None:
-        """For the deletion marker, and to tell a CRD that is gone from one that is only not served."""
-        rules = [rule for listed in definition.all_children.values() for rule in listed]
-        may_delete_tracked = any(
-            not rule.retain and (rule.cluster_scope or definition.clusters is not None) for rule in rules
-        )
-        # A finalize hook may have a child deleted that was retained earlier, and so is a tracked one.
-        if may_delete_tracked or (rules and "finalize" in definition.hooks):
-            self._grant(REVISIONS, "get list watch create delete")
-            if self._namespaces != [""] and not all(
-                self._catalog.resource(ref).namespaced for ref in definition.parents
-            ):
-                self._grant(
-                    REVISIONS, "get list watch create delete", only=ObjectRef(namespace=self._broker[0], name="")
-                )
-        for ref in (ref for ref in definition.all_children if definition.may_track and not ref.built_in):
-            self._grant(CRDS, "get", only=ObjectRef(namespace="", name=f"{ref.plural}.{ref.group}"))
+    def _add_markers(self, definition: Definition) -> None:
+        """Also if every rule retains its children, since a parent keeps the deletion marker from before that."""
+        self._grant(REVISIONS, "get list watch create delete")
+        if self._namespaces != [""] and not all(self._catalog.resource(ref).namespaced for ref in definition.parents):
+            self._grant(REVISIONS, "get list watch create delete", only=ObjectRef(namespace=self._broker[0], name=""))
 
     def _grant(
         self, ref: ResourceRef, verbs: str, sub: str = "", *, only: ObjectRef | None = None, to: Account | None = None

@@ -28,15 +28,20 @@ def test_it_grants_no_more_than_is_needed(tmp_path):
         "parents/finalizers": "update",
         "configmaps": "get list watch create update patch",
         "secrets": "get list watch",
+        "controllerrevisions": "get list watch create delete",  # for a marker from before the rule retained
+        "customresourcedefinitions": "get",
     }
+    named = [rule.get("resourceNames") for rule in role["rules"] if "customresourcedefinitions" in rule["resources"]]
+    assert named == [["parents.lab.test"]]
 
 
-def test_with_namespaces_only_the_brokers_own_kinds_are_cluster_wide(tmp_path):
+def test_with_namespaces_only_the_brokers_own_kinds_and_crds_are_cluster_wide(tmp_path):
     printed = documents(rbac(tmp_path, "--namespaces=a,b", childResources=[SECRET.rule()]).stdout)
     everywhere, *roles = printed[::2]
     assert {group for rule in everywhere["rules"] for group in rule["apiGroups"]} == {
         "metacontroller.k8s.io",
         "hookbroker.io",
+        "apiextensions.k8s.io",
     }
     assert [(role["metadata"]["namespace"], "secrets" in rights(role)) for role in roles] == [("a", True), ("b", True)]
 
