@@ -67,9 +67,15 @@ class Chart:
         live = _live(parent, call)
         if not (release := stored_release(parent, call)):
             return phases.keeping(parent, [], live)
+        if release.checksum not in parent.status.checksums and self._has_rendered(parent, release):
+            parent.status.checksums = [release.checksum]  # the delete came between the Secret and the status
         if release.checksum not in parent.status.checksums:
             release.objects, release.generated = [], release.kept_values
         return phases.keeping(parent, phases.removing(parent, call, release, live), live)
+
+    def _has_rendered(self, parent: sdk.Object, release: Release) -> bool:
+        own = (packed for key, packed in self._outcomes.items() if key[0] == parent.uid and isinstance(packed, bytes))
+        return any(unpacked(packed).checksum == release.checksum for packed in own)
 
     def _next(
         self,

@@ -15,7 +15,9 @@ from broker.util.jsontext import Json, decode, dig, encode
 Place = tuple[str, ...]
 
 _LINES = re.compile(r"(-----BEGIN [^-]+-----.*?-----END [^-]+-----|\n)", re.DOTALL)
-_WORDS = re.compile(r"""([\s"':@,;=?&<>]+)""")
+# It belongs to its word, since one render of a key may have it and the next one not.
+_PADDING = r"(?<=[A-Za-z0-9+/]{16})={1,2}(?![\w+/=])|(?<=[A-Za-z0-9+/]{16}=)=(?![\w+/=])"
+_WORDS = re.compile(rf"""((?:(?!{_PADDING})[\s"':@,;=?&<>])+)""")
 _UNMISTAKABLE = 8  # characters, from which a random text will not turn up elsewhere by chance
 
 

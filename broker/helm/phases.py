@@ -16,7 +16,7 @@ from broker.plan.manifests import with_metadata
 from broker.sdk.answers import as_manifest
 from broker.sdk.kinds import Secret
 from broker.sdk.objects import as_asked
-from broker.util.jsontext import Json, dig, without
+from broker.util.jsontext import Json, dig, encode, without
 
 _Phase = Literal["", "Installing", "Upgrading", "Deployed", "PreDelete", "Removing", "PostDelete", "Removed"]
 _RELEASE, _RESOURCES, _INSTALLED, _DELETION = "release", "resources", "installed", "deletion"
@@ -85,9 +85,8 @@ def removing(parent: sdk.Object, call: sdk.SyncCall, release: Release, live: Seq
     release = replace(release, uninstalled=True)
     record = sdk.Group(_RELEASE, [release_secret(parent, release)])
     present = _groups_of(live)
-    # Jobs and Pods do not outlast the resources, since even a finished Pod keeps the claim that it mounted.
-    lasting = present - _groups_of(filter(runs, live)) - {_RESOURCES}
-    earlier_hooks = {group for group in lasting if not group.startswith("pre-delete-")}
+    # Jobs and what mounts a claim do not outlast the resources, since even a finished Pod keeps its claim.
+    earlier_hooks = present - _groups_of(obj for obj in live if runs(obj) or _mounts_a_claim(obj)) - {_RESOURCES}
 
     def holding(steps: list[sdk.Group], staying: set[str]) -> list[sdk.Group]:
         """A group that waits keeps its children as they are."""
@@ -132,6 +131,10 @@ def keeping(parent: sdk.Object, groups: list[sdk.Group], live: Sequence[Json]) -
 
 def _groups_of(live: Iterable[Json]) -> set[str]:
     return {str(group) for obj in live if (group := dig(obj, "metadata", "annotations", names.GROUP))}
+
+
+def _mounts_a_claim(obj: Json) -> bool:
+    return b'"claimName"' in encode(obj.get("spec"))
 
 
 def _has(obj: Json, annotation: str) -> bool:

@@ -23,6 +23,7 @@ _WORKLOADS = {"Deployment", "StatefulSet", "DaemonSet"}
 _CURRENT = {kind.kind: kind.api_version for kind in vars(sdk_kinds).values() if hasattr(kind, "api_version")}
 _CANNOT_WORK = {
     r"\blookup\s": "lookup finds nothing, as under `helm template`. A value that is generated in its place is kept",
+    r"\b(htpasswd|bcrypt)\b": "a salted hash counts as generated, and is kept even when its password changes",
     r"\.Release\.Revision\b": ".Release.Revision is always 1",
     r"\bgetHostByName\b": "getHostByName gives an empty text",
     r"\.Capabilities\.KubeVersion\b": ".Capabilities.KubeVersion is Helm's default, unless Chart has a kube_version",

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from broker.sdk.models import dump
+from broker.sdk.models import dump, revealed
 from broker.sdk.objects import Object
 from broker.util.jsontext import Json, without_nulls
 
@@ -66,4 +66,4 @@ def as_json(value: Any) -> Any:
         return {key: as_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [as_json(item) for item in value]
-    return dump(value) if isinstance(value, BaseModel) else to_jsonable_python(value)
+    return dump(value) if isinstance(value, BaseModel) else revealed(to_jsonable_python(value), value)

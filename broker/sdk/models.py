@@ -5,12 +5,14 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, GetJsonSchemaHandler
+from pydantic import BaseModel, ConfigDict, GetJsonSchemaHandler, Secret, SecretBytes, SecretStr
 from pydantic.alias_generators import to_camel
+from pydantic_core import to_jsonable_python
 
 from broker.util.jsontext import Json, canonical, dig
 
 COLUMN_KEYWORD = "x-hookbroker-column"
+_MASK = "*" * 10
 
 
 class Model(BaseModel):
@@ -53,7 +55,22 @@ class Check:
 
 def dump(value: Any) -> Any:
     """A model as Kubernetes spells it, without its nulls. Anything else is returned as it is."""
-    return value.model_dump(mode="json", by_alias=True, exclude_none=True) if isinstance(value, BaseModel) else value
+    if not isinstance(value, BaseModel):
+        return value
+    dumped = value.model_dump(mode="json", by_alias=True, exclude_none=True)
+    has_secrets = _MASK in str(dumped)
+    return revealed(dumped, value.model_dump(by_alias=True, exclude_none=True)) if has_secrets else dumped
+
+
+def revealed(dumped: Any, source: Any) -> Any:
+    """Pydantic dumps its secret types as asterisks, which would be stored in place of the value."""
+    if isinstance(source, SecretStr | SecretBytes | Secret):
+        return to_jsonable_python(source.get_secret_value())
+    if isinstance(dumped, dict) and isinstance(source, dict):
+        return {key: revealed(item, source.get(key)) for key, item in dumped.items()}
+    if isinstance(dumped, list) and isinstance(source, list | tuple) and len(dumped) == len(source):
+        return list(map(revealed, dumped, source))
+    return dumped
 
 
 def with_changes(raw: Any, before: Any, after: Any) -> Any:

@@ -5,16 +5,17 @@ import json
 import pytest
 
 from broker.helm.annotations import HOOK
+from broker.model.names import PAUSED
 from broker.scaffold.chart_project import write_chart_project
-from broker.sdk.kinds import ConfigMap, Job, Namespace, PersistentVolumeClaim, Secret
-from tests.support.kinds import Kind, pod_spec
+from broker.sdk.kinds import ConfigMap, Deployment, Job, Namespace, PersistentVolumeClaim, Secret
+from tests.support.kinds import Kind, pod_spec, workload_spec
 from tests.support.live import ForkedCluster
 from tests.support.waiting import eventually
 
 KIND, KEEP = "Bundle", {"helm.sh/resource-policy": "keep"}
 GATES = [Kind(f"{group}.charts.test/v1", "Gate", "gates") for group in ("one", "two")]
 DEFAULTS = [ConfigMap.new("a", namespace="elsewhere"), Job.new("a"), PersistentVolumeClaim.new("a")]
-DEFAULTS += [gate("a") for gate in GATES]
+DEFAULTS += [Deployment.new("a"), *(gate("a") for gate in GATES)]
 CHART = {
     "Chart.yaml": "{apiVersion: v2, name: bundle, version: 1.0.0}",
     "values.yaml": json.dumps({"objects": DEFAULTS}),
@@ -155,12 +156,16 @@ def test_a_password_that_was_replaced_does_not_come_back(cluster):
     assert cluster.get(Secret, "key").text("key") not in (key, "given")
 
 
-def test_a_release_goes_although_a_hook_job_mounted_its_claim(cluster):
+def test_a_release_goes_although_its_hooks_mount_its_claim(cluster):
     spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
     volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
-    install(
-        cluster, PersistentVolumeClaim.new("data", spec=spec), hook_job("post-install", nodeName="a", volumes=volumes)
-    )
+    workload = workload_spec(replicas=1)
+    workload["template"]["spec"] |= {"nodeName": "a", "volumes": volumes, "terminationGracePeriodSeconds": 0}
+    hooks = [
+        hook_job("post-install", nodeName="a", volumes=volumes),
+        Deployment.new("a", annotations={HOOK: "post-install"}, spec=workload),
+    ]
+    install(cluster, PersistentVolumeClaim.new("data", spec=spec), *hooks)
     cluster.make_ready(PersistentVolumeClaim, "data")
     cluster.make_ready(Job, "job")
     cluster.delete(KIND, "hello")
@@ -176,3 +181,26 @@ def test_a_password_in_a_file_outlasts_an_upgrade_that_dropped_its_line_and_was_
     upgrade(cluster, file("alice"), hook_job("pre-upgrade"))
     upgrade(cluster, file("alice", "bob"))
     assert cluster.get(Secret, "key").text("key") == before
+
+
+def test_a_pre_delete_hooks_object_is_there_for_the_post_delete_job(cluster):
+    install(
+        cluster, ConfigMap.new("dump", annotations={HOOK: "pre-delete"}), ConfigMap.new("a"), hook_job("post-delete")
+    )
+    cluster.delete(KIND, "hello")
+    eventually(lambda: cluster.names(Job), "the post-delete Job")
+    cluster.settle()
+    assert cluster.names(ConfigMap) == ["dump"]
+
+
+def test_the_delete_hooks_run_although_the_releases_checksum_never_reached_the_status(cluster, kube):
+    kube, bundle = kube.within(cluster.namespace), Kind("charts.test/v1", KIND, "bundles")
+    install(cluster, ConfigMap.new("data"), hook_job("pre-delete"))
+    kube.annotate(bundle, "hello", {PAUSED: "true"})
+    kube.patch(bundle, "hello", {"status": {"checksums": ["earlier"]}}, subresource="status")
+    kube.delete(bundle, "hello")
+
+    kube.annotate(bundle, "hello", {PAUSED: None})
+
+    eventually(lambda: cluster.names(Job), "the pre-delete Job")
+    assert cluster.names(ConfigMap) == ["data"]

@@ -4,6 +4,8 @@ import json
 import random
 import string
 import sys
+from base64 import b64encode
+from itertools import product
 
 import pytest
 
@@ -132,3 +134,16 @@ def test_a_password_with_punctuation_outlasts_an_upgrade_that_leaves_its_file_al
         earlier = keep_generated(before := render(), render(), {})
         keep_generated(after := render(), render(), earlier)
         assert after == before
+
+
+@pytest.mark.parametrize("line", ["client-key-data: {}", 'KEY="{}"', "key={} # a comment"])
+def test_a_key_in_a_file_is_kept_however_each_render_pads_it(line):
+    def file(user, size):
+        key = b64encode(chance.randbytes(size)).decode()
+        return [{"kind": "ConfigMap", "metadata": {"name": "a"}, "data": {"file": f"{user}\n{line.format(key)}"}}]
+
+    chance = random.Random(0)
+    for sizes in product((60, 61, 62), repeat=4):
+        earlier = keep_generated(first := file("old", sizes[0]), file("old", sizes[1]), {})
+        keep_generated(second := file("newer", sizes[2]), file("newer", sizes[3]), earlier)
+        assert second[0]["data"]["file"] == first[0]["data"]["file"].replace("old", "newer", 1), sizes

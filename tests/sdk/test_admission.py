@@ -1,6 +1,8 @@
 import pytest
+from pydantic import SecretStr
 
 from broker.sdk import CompositeController, CustomResource, Model, PermanentError
+from broker.sdk.answers import as_json
 from broker.sdk.models import with_changes
 from broker.sdk.objects import Metadata
 from tests.sdk.shops import Shop, Spec, answer, post, shop
@@ -133,3 +135,14 @@ def test_a_uniquely_named_item_is_recognised_beside_namesakes():
     raw = [item | {"subPath": item["path"]} for item in before]
     result = with_changes(raw, before, [{"name": "new"}, {"name": "data", "path": "z"}, *before[1:]])
     assert [item.get("subPath") for item in result] == [None, "a", "b", "c"]
+
+
+def test_pydantics_secret_types_are_written_with_their_values():
+    class Login(Model):
+        user_password: SecretStr
+        others: list[dict[str, SecretStr]]
+        stars: str = "*" * 10
+
+    login = Login(user_password="a", others=[{"key": "b"}])
+    written = {"userPassword": "a", "others": [{"key": "b"}], "stars": "*" * 10}
+    assert as_json([login, SecretStr("c")]) == [written, "c"]
