@@ -57,7 +57,8 @@ class Takeover:
         if not (is_by_rule or is_restored):
             return False
         is_taken_back = is_restored or names.TRACKED_BY in holder.annotations
-        child.is_unshown = is_taken_back and not self._observed.parent.deleting  # a deleted parent takes nothing
+        is_deleted = self._observed.parent.deleting  # it then takes only what its response retains
+        child.is_unshown = is_taken_back and (desired.marks.retain or not is_deleted)
         whole = await self._reread(child)
         if whole is None:
             return True
@@ -65,7 +66,7 @@ class Takeover:
         if not (is_by_rule or was_a_child(ownership, resource, whole, manager)):
             child.is_unshown = False
             return False
-        marks = marks_until_shown(desired.selected_if_owned(whole), whole)
+        marks = desired.marks if is_deleted else marks_until_shown(desired.selected_if_owned(whole), whole)
         labels = _labels_to_give(desired, is_taken_back) if desired.is_replaced else None
         child.state, adoption = ChildState.DIFFERS, ownership.adopt(resource, whole, marks, labels)
         if is_taken_back:

@@ -520,3 +520,30 @@ def test_finalize_can_copy_a_collected_child_to_another_cluster_under_its_name(l
 
     parent.wait_gone()
     assert fleet.kube.find(CONFIG_MAP, "state")
+
+
+def test_a_second_parent_goes_whose_finalize_hook_waits_for_the_backup_that_the_first_one_retained(lab, kube):
+    def back_up(call):
+        children = [CONFIG_MAP("backup", annotations=RETAIN)]
+        return {"children": children, "finalized": "backup" in call.children(CONFIG_MAP)}
+
+    controller, backups = lab.composite(finalize=back_up), []
+    for _ in range(2):
+        parent = controller.parent()
+        parent.sync_again()
+        parent.delete()
+        parent.wait_gone()
+        backups.append(kube.get(CONFIG_MAP, "backup"))
+
+    assert "hookbroker.io/parent-uid" not in assert_survives(kube, backups[0])["metadata"].get("labels", {})
+
+
+def test_a_deselected_parent_is_freed_although_its_last_response_changes_a_declared_groups_child(lab, kube):
+    last = {"finalized": True, "children": [CONFIG_MAP("db", data={"a": "2"})]}
+    controller = lab.composite({}, finalize=last, groups=[declared("db", lab.hook(module_from_spec))])
+    parent = controller.parent(db={"children": [CONFIG_MAP("db", data={"a": "1"})]})
+    wait_states(parent, db="Ready")
+
+    parent.label(dict.fromkeys(controller.parent_labels))
+
+    eventually(lambda: not any("metacontroller" in name for name in parent.finalizers), "the hook's finalizer to go")
