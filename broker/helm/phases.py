@@ -85,14 +85,19 @@ def removing(parent: sdk.Object, call: sdk.SyncCall, release: Release, live: Seq
     release = replace(release, uninstalled=True)
     record = sdk.Group(_RELEASE, [release_secret(parent, release)])
     present = _groups_of(live)
-    # Jobs and what mounts a claim do not outlast the resources, since even a finished Pod keeps its claim.
-    earlier_hooks = present - _groups_of(obj for obj in live if runs(obj) or _mounts_a_claim(obj)) - {_RESOURCES}
 
     def holding(steps: list[sdk.Group], staying: set[str]) -> list[sdk.Group]:
         """A group that waits keeps its children as they are."""
         held = sorted(staying - {step.name for step in steps})
         deletion = sdk.Group(_DELETION, [], ready=False)
         return [*_in_order(record, *steps, deletion), *(sdk.Group(name, [], depends_on=[_DELETION]) for name in held)]
+
+    def dropping(leaving: list[Json], staying: set[str]) -> list[sdk.Group]:
+        """Their groups stay, with the other objects as they are, so that they wait for no group that is held."""
+        rest = [obj for obj in live if obj not in leaving and "deletionTimestamp" not in obj["metadata"]]
+        lists = {name: [as_asked(obj) for obj in rest if _groups_of([obj]) == {name}] for name in _groups_of(leaving)}
+        listed = (sdk.Group(name, list(children), ready=True) for name, children in sorted(lists.items()))
+        return [*holding([], staying - lists.keys()), *listed]
 
     def unfinished(event: str, phase: _Phase) -> list[sdk.Group]:
         steps = _steps(event, hooks_for(event, release.objects), event, deployed=False)
@@ -105,9 +110,13 @@ def removing(parent: sdk.Object, call: sdk.SyncCall, release: Release, live: Seq
             return holding(steps, present)
         status.phase = "Removing"
     if status.phase == "Removing" and _RESOURCES in present:
-        return holding([], earlier_hooks)
+        hooks = [obj for obj in live if _groups_of([obj]) - {_RESOURCES} and not (is_kept(obj) and not runs(obj))]
+        if finalized := list(filter(_needs_an_operator, hooks)):  # which may be among the resources
+            return dropping(finalized, present)
+        # Even a finished Pod keeps the claim that it mounted.
+        return dropping([obj for obj in hooks if runs(obj) or _mounts_a_claim(obj)], present - {_RESOURCES})
     if status.phase != "Removed" and (steps := unfinished("post-delete", "PostDelete")):
-        return holding(steps, earlier_hooks)
+        return holding(steps, present - _groups_of(filter(runs, live)) - {_RESOURCES})
     status.phase = "Removed"
 
     last = release_secret(parent, release, retained=release.outlives_parent)
@@ -131,6 +140,11 @@ def keeping(parent: sdk.Object, groups: list[sdk.Group], live: Sequence[Json]) -
 
 def _groups_of(live: Iterable[Json]) -> set[str]:
     return {str(group) for obj in live if (group := dig(obj, "metadata", "annotations", names.GROUP))}
+
+
+def _needs_an_operator(obj: Json) -> bool:
+    finalizers = obj["metadata"].get("finalizers") or ()
+    return not all(name in ("foregroundDeletion", "orphan") or "kubernetes.io/" in name for name in finalizers)
 
 
 def _mounts_a_claim(obj: Json) -> bool:

@@ -1,8 +1,8 @@
 """The base of specs and statuses, and the annotations that shape their CRD."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Hashable
+from dataclasses import dataclass, fields, is_dataclass
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, GetJsonSchemaHandler, Secret, SecretBytes, SecretStr
@@ -12,7 +12,7 @@ from pydantic_core import to_jsonable_python
 from broker.util.jsontext import Json, canonical, dig
 
 COLUMN_KEYWORD = "x-hookbroker-column"
-_MASK = "*" * 10
+SECRET_MASK = "*" * 10
 
 
 class Model(BaseModel):
@@ -57,18 +57,23 @@ def dump(value: Any) -> Any:
     """A model as Kubernetes spells it, without its nulls. Anything else is returned as it is."""
     if not isinstance(value, BaseModel):
         return value
-    dumped = value.model_dump(mode="json", by_alias=True, exclude_none=True)
-    has_secrets = _MASK in str(dumped)
-    return revealed(dumped, value.model_dump(by_alias=True, exclude_none=True)) if has_secrets else dumped
+    return revealed(value.model_dump(mode="json", by_alias=True, exclude_none=True), value)
 
 
 def revealed(dumped: Any, source: Any) -> Any:
     """Pydantic dumps its secret types as asterisks, which would be stored in place of the value."""
+    if SECRET_MASK not in str(dumped):
+        return dumped
     if isinstance(source, SecretStr | SecretBytes | Secret):
         return to_jsonable_python(source.get_secret_value())
+    if isinstance(source, BaseModel):
+        return revealed(dumped, source.model_dump(by_alias=True, exclude_none=True))
+    if is_dataclass(source):
+        return revealed(dumped, {field.name: getattr(source, field.name) for field in fields(source)})
     if isinstance(dumped, dict) and isinstance(source, dict):
-        return {key: revealed(item, source.get(key)) for key, item in dumped.items()}
-    if isinstance(dumped, list) and isinstance(source, list | tuple) and len(dumped) == len(source):
+        by_key = dict(zip(to_jsonable_python(dict.fromkeys(source)), source.values(), strict=False))
+        return {key: revealed(item, by_key.get(key)) for key, item in dumped.items()}
+    if isinstance(dumped, list) and isinstance(source, Collection) and len(dumped) == len(source):
         return list(map(revealed, dumped, source))
     return dumped
 
@@ -76,9 +81,11 @@ def revealed(dumped: Any, source: Any) -> Any:
 def with_changes(raw: Any, before: Any, after: Any) -> Any:
     """`raw` with what differs between two dumps of its model, so that fields which the model lacks stay."""
     if isinstance(raw, list) and isinstance(before, list) and isinstance(after, list) and len(raw) == len(before):
-        origins = _origins(before, after)
+        sources, origins = _origins(raw, before), _origins(before, after)  # a set or a validator may reorder it
         return [
-            with_changes(raw[origins[index]], before[origins[index]], item) if index in origins else item
+            with_changes(raw[sources[origins[index]]], before[origins[index]], item)
+            if index in origins and isinstance(item, dict | list)
+            else item
             for index, item in enumerate(after)
         ]
     if not (isinstance(before, dict) and isinstance(after, dict)):
@@ -96,9 +103,16 @@ def _origins(before: list[Any], after: list[Any]) -> dict[int, int]:
     """Where each item was before the list was edited, going by its name, its content or else its position."""
     places = _uniquely_named(before)
     origins = {index: places[name] for name, index in _uniquely_named(after).items() if name in places}
+    items = [item for item in (*before, *after) if isinstance(item, dict)]
+    shared = [
+        key
+        for key in (items[0] if items else ())
+        if not any(isinstance(item.get(key, {}), dict | list) for item in items)
+    ]
     identities: list[Callable[[int, Any], Hashable]] = [
         lambda index, item: (index, canonical(item)),
         lambda index, item: canonical(item),
+        lambda index, item: canonical([dig(item, key) for key in shared] or index),
         lambda index, item: index,
     ]
     for identity in identities:

@@ -5,9 +5,10 @@ from typing import Any
 
 from pydantic import BaseModel, TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, NoDefault
+from pydantic_core import to_jsonable_python
 
 from broker.model.errors import DefinitionError
-from broker.sdk.models import COLUMN_KEYWORD
+from broker.sdk.models import COLUMN_KEYWORD, SECRET_MASK, revealed
 from broker.util.jsontext import Json, without, without_nulls
 
 OPEN = {"x-kubernetes-preserve-unknown-fields": True}
@@ -28,8 +29,11 @@ class _Generator(GenerateJsonSchema):
         """Other factories, such as a clock, have no one value."""
         factory = schema.get("default_factory")
         if isinstance(factory, type) and issubclass(factory, list | dict | set | BaseModel):
-            return factory()
-        return schema.get("default", NoDefault)
+            default = factory()
+        else:
+            default = schema.get("default", NoDefault)
+        has_secrets = SECRET_MASK in repr(default)
+        return revealed(to_jsonable_python(default, by_alias=True), default) if has_secrets else default
 
 
 def structural_schema(annotation: Any, path: str, columns: list[Json]) -> Json:

@@ -204,3 +204,22 @@ def test_the_delete_hooks_run_although_the_releases_checksum_never_reached_the_s
 
     eventually(lambda: cluster.names(Job), "the pre-delete Job")
     assert cluster.names(ConfigMap) == ["data"]
+
+
+@pytest.mark.parametrize("event", ["pre-install", "post-upgrade"])
+def test_a_hooks_object_goes_alone_and_before_the_operator_that_finalizes_it(cluster, kube, event):
+    kube, hook = kube.within(cluster.namespace), {HOOK: event}
+    objects = [
+        GATES[0]("a", annotations=hook, finalizers=["operator.test/cleanup"]),
+        ConfigMap.new("beside", annotations=hook),
+        hook_job("post-delete"),
+    ]
+    install(cluster, *objects)
+    upgrade(cluster, *objects, ConfigMap.new("operator"))
+
+    cluster.delete(KIND, "hello")
+    kube.wait_for(GATES[0], "a", lambda gate: gate["metadata"]["deletionTimestamp"])
+    assert cluster.names(ConfigMap) == ["beside", "operator"]
+    kube.patch(GATES[0], "a", {"metadata": {"finalizers": None}})
+    eventually(lambda: cluster.names(Job), "the post-delete Job")
+    assert cluster.names(ConfigMap) == ["beside"]

@@ -5,6 +5,7 @@ from broker.sdk import CompositeController, CustomResource, Model, PermanentErro
 from broker.sdk.answers import as_json
 from broker.sdk.models import with_changes
 from broker.sdk.objects import Metadata
+from broker.sdk.schema import structural_schema
 from tests.sdk.shops import Shop, Spec, answer, post, shop
 
 
@@ -141,8 +142,17 @@ def test_pydantics_secret_types_are_written_with_their_values():
     class Login(Model):
         user_password: SecretStr
         others: list[dict[str, SecretStr]]
+        by_number: dict[int, set[SecretStr]] = {1: {SecretStr("d")}}
         stars: str = "*" * 10
 
     login = Login(user_password="a", others=[{"key": "b"}])
-    written = {"userPassword": "a", "others": [{"key": "b"}], "stars": "*" * 10}
+    written = {"userPassword": "a", "others": [{"key": "b"}], "byNumber": {"1": ["d"]}, "stars": "*" * 10}
     assert as_json([login, SecretStr("c")]) == [written, "c"]
+    assert structural_schema(Login, "spec", [])["properties"]["byNumber"]["default"] == {"1": ["d"]}
+
+
+def test_the_named_item_is_removed_although_the_model_has_reordered_the_list():
+    assert with_changes([3, 2, 1], [1, 2, 3], [2, 3]) == [2, 3]
+    raw = [{"port": port, "unknown": port} for port in (3, 2, 1)]
+    before = [{"port": port, "default": 0} for port in (1, 2, 3)]
+    assert with_changes(raw, before, before[1:]) == [raw[1], raw[0]]
