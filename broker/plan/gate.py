@@ -154,9 +154,7 @@ def _parent_is_as_seen(action: Action, evidence: Evidence) -> str | None:
 def _may_be_adopted(action: Action, evidence: Evidence) -> str | None:
     if not (evidence.ownership and action.live and evidence.ownership.may_adopt(action.live)):
         return "it has another controller"
-    # The garbage collector would take an object that a parent adopts just as it goes, unless it gets no owner.
-    if (parent := evidence.ownership.parent).deleting and not evidence.orphaning:
-        return None if action.retains and not action.adds_owner(parent.uid) else PARENT_CHANGED
+    # The garbage collector would take an object that a parent adopts just as it goes.
     return None if evidence.parent_confirmed else PARENT_CHANGED
 
 

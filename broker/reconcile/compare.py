@@ -178,6 +178,10 @@ class Comparison:
             return Child(
                 desired, live, ChildState.SETTLED if has_run else ChildState.TERMINATING, has_run=has_run
             ), True
+        if self._observed.phase is Phase.FINALIZING and live.group in definition.groups:
+            return Child(
+                desired, live, ChildState.SETTLED
+            ), True  # its group's hook is not asked, and keeps it as it is
         if live.owner != desired.marks.parent_uid:
             desired = desired.selected_if_owned(live)
         child = Child(desired, live, ChildState.SETTLED, awaits_consumer=key in self._observed.awaiting_consumer)

@@ -9,7 +9,7 @@ from broker.model.actions import How, Verb
 from broker.model.keys import HOME, Key, ResourceRef
 from broker.model.record import StageReport
 from broker.plan.cascade import holding
-from broker.plan.children import ChildState, stays_in_its_group
+from broker.plan.children import ChildState
 from broker.plan.gate import WRITES_PENDING, DeleteBudget, Evidence, Gated, why_it_may_be_desired
 from broker.plan.retention import after_answers, in_unmarked_holders
 from broker.plan.stages import Plan
@@ -118,12 +118,10 @@ def unfinished(observed: Observed, desired: Desired, plan: Plan, gated: Gated, r
     if not observed.parent.deleting:
         lacking += _withheld(gated) + ([WRITES_PENDING] if observed.writes_pending else [])
         lacking += [group.message for group in plan.groups.values() if group.name not in desired.groups]
-        silent = silent_groups(observed, desired.groups)
         made = {write.action for write in gated.approved if write.action.verb in (Verb.CREATE, Verb.UPDATE)}
         for group in (group for name, group in desired.groups.items() if name not in observed.definition.groups):
             lacking += [] if group.proceeds else [group.message]
-            # A declared group's hook is not asked again, so what is held back for it is never written.
-            for child in (child for child in group.children if not stays_in_its_group(child, desired.groups, silent)):
+            for child in group.children:
                 if child.state is ChildState.TERMINATING or (child.write and child.write not in made):
                     lacking.append(f"{child.desired.title}: {child.state.value}")
                 elif child.write and not child.live and child.desired.rule.retain:

@@ -75,7 +75,7 @@ def plan_preparation(observed: Observed, state: ParentState) -> Plan:
 def build_plan(observed: Observed, responses: Responses, desired: Desired, state: ParentState) -> Plan:
     plan, groups, tracked = Plan(), desired.groups, desired.tracked
     children = [child for group in groups.values() for child in group.children]
-    held, silent = set[Child](), silent_groups(observed, groups)
+    held, silent = set[Child](), () if observed.phase is Phase.FINALIZING else silent_groups(observed, groups)
     for child in children:
         if silent and stays_in_its_group(child, groups, silent):
             child.mark = None

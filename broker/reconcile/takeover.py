@@ -4,7 +4,7 @@ from broker.definition.selections import Interest, Selection
 from broker.model import names
 from broker.model.actions import Verb, edit_metadata
 from broker.model.errors import ClusterError
-from broker.model.record import StageReport, Wait
+from broker.model.record import Event, StageReport, Wait
 from broker.model.stored import Stored
 from broker.plan.children import Child, ChildState
 from broker.plan.desired import DesiredChild
@@ -57,8 +57,7 @@ class Takeover:
         if not (is_by_rule or is_restored):
             return False
         is_taken_back = is_restored or names.TRACKED_BY in holder.annotations
-        is_deleted = self._observed.parent.deleting  # it then takes only what its response retains
-        child.is_unshown = is_taken_back and (desired.marks.retain or not is_deleted)
+        child.is_unshown = is_taken_back and not self._observed.parent.deleting  # a deleted parent takes nothing
         whole = await self._reread(child)
         if whole is None:
             return True
@@ -66,7 +65,10 @@ class Takeover:
         if not (is_by_rule or was_a_child(ownership, resource, whole, manager)):
             child.is_unshown = False
             return False
-        marks = desired.marks if is_deleted else marks_until_shown(desired.selected_if_owned(whole), whole)
+        if self._observed.parent.deleting:  # its hook could take a former parent's backup for its own
+            message = f"{desired.title} exists already, and a deleted parent takes nothing over: it is left alone"
+            self._report.notices.append(Event("Warning", "NameTaken", message))
+        marks = marks_until_shown(desired.selected_if_owned(whole), whole)
         labels = _labels_to_give(desired, is_taken_back) if desired.is_replaced else None
         child.state, adoption = ChildState.DIFFERS, ownership.adopt(resource, whole, marks, labels)
         if is_taken_back:

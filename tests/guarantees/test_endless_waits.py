@@ -522,24 +522,30 @@ def test_finalize_can_copy_a_collected_child_to_another_cluster_under_its_name(l
     assert fleet.kube.find(CONFIG_MAP, "state")
 
 
-def test_a_second_parent_goes_whose_finalize_hook_waits_for_the_backup_that_the_first_one_retained(lab, kube):
+def test_a_deleted_parent_does_not_take_a_former_ones_backup_for_its_own_and_says_so(lab, kube):
     def back_up(call):
-        children = [CONFIG_MAP("backup", annotations=RETAIN)]
+        children = [CONFIG_MAP("backup", annotations=RETAIN, data={"of": call.parent["metadata"]["uid"]})]
         return {"children": children, "finalized": "backup" in call.children(CONFIG_MAP)}
 
-    controller, backups = lab.composite(finalize=back_up), []
-    for _ in range(2):
-        parent = controller.parent()
-        parent.sync_again()
-        parent.delete()
-        parent.wait_gone()
-        backups.append(kube.get(CONFIG_MAP, "backup"))
+    controller = lab.composite(finalize=back_up)
+    first = controller.parent()
+    first.sync_again()
+    first.delete()
+    first.wait_gone()
+    second = controller.parent()
+    second.sync_again()
 
-    assert "hookbroker.io/parent-uid" not in assert_survives(kube, backups[0])["metadata"].get("labels", {})
+    second.delete()
+    eventually(lambda: "NameTaken" in [event["reason"] for event in second.events()], "the Event")
+    assert kube.get(CONFIG_MAP, "backup")["data"] == {"of": first.uid}
+    kube.delete(CONFIG_MAP, "backup")
+    second.wait_gone()
+    assert kube.get(CONFIG_MAP, "backup")["data"] == {"of": second.uid}
 
 
 def test_a_deselected_parent_is_freed_although_its_last_response_changes_a_declared_groups_child(lab, kube):
-    last = {"finalized": True, "children": [CONFIG_MAP("db", data={"a": "2"})]}
+    groups = [group("keep", CONFIG_MAP("db", data={"a": "2"})), group("report", CONFIG_MAP("report"), after=["keep"])]
+    last = {"finalized": True, "groups": groups}
     controller = lab.composite({}, finalize=last, groups=[declared("db", lab.hook(module_from_spec))])
     parent = controller.parent(db={"children": [CONFIG_MAP("db", data={"a": "1"})]})
     wait_states(parent, db="Ready")
@@ -547,3 +553,4 @@ def test_a_deselected_parent_is_freed_although_its_last_response_changes_a_decla
     parent.label(dict.fromkeys(controller.parent_labels))
 
     eventually(lambda: not any("metacontroller" in name for name in parent.finalizers), "the hook's finalizer to go")
+    assert kube.names(CONFIG_MAP) == {"db", "report"}

@@ -281,15 +281,3 @@ def test_the_manual_mirrors_the_table_and_each_row_has_its_cases():
     assert {row: text.split(", ") for row, text in re.findall(r"\| `(.+)` \| (.+) \|", table)} == rules
     assert [name for listed in rules.values() for name in listed if f"\n| {name} | " not in manual] == []
     assert CASES.keys() == rules.keys()
-
-
-def test_a_deleted_parent_adopts_only_what_it_retains():
-    def adoption(marks):
-        return edit_metadata(Verb.ADOPT, CONFIG_MAPS, STRANGER, marks.as_patch(STRANGER))
-
-    deleted = replace(OWNERSHIP, parent=replace(OWNERSHIP.parent, deleting=True))
-    known = replace(ALL_CLEAR, ownership=deleted, parent_confirmed=False)
-    assert passes(adoption(RETAINING_MARKS), known)
-    assert not passes(adoption(RETAINING_MARKS), known, orphaning=True)
-    assert not passes(adoption(RETAINING_MARKS._replace(owner=OWNERSHIP.reference())), known)
-    assert not passes(adoption(OWNED_MARKS._replace(owner=None)), known)
