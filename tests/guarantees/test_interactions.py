@@ -199,6 +199,7 @@ def test_an_orphaning_delete_keeps_tracked_children_although_the_marker_was_once
     child = away.wait_for(CONFIG_MAP, "far")
     (marker,) = kube.names(REVISION)
     kube.delete(REVISION, marker)
+    kube.wait_for(REVISION, marker)
     parent.settle()
 
     orphan_while_no_broker_runs(lab, parent)
