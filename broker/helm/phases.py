@@ -111,10 +111,10 @@ def removing(parent: sdk.Object, call: sdk.SyncCall, release: Release, live: Seq
         status.phase = "Removing"
     if status.phase == "Removing" and _RESOURCES in present:
         hooks = [obj for obj in live if _groups_of([obj]) - {_RESOURCES} and not (is_kept(obj) and not runs(obj))]
-        if finalized := list(filter(_needs_an_operator, hooks)):  # which may be among the resources
-            return dropping(finalized, present)
+        resources = (obj for obj in live if _groups_of([obj]) == {_RESOURCES})
+        claims = [obj["metadata"]["name"] for obj in resources if obj["kind"] == "PersistentVolumeClaim"]
         # Even a finished Pod keeps the claim that it mounted.
-        return dropping([obj for obj in hooks if runs(obj) or _mounts_a_claim(obj)], present - {_RESOURCES})
+        return dropping([obj for obj in hooks if runs(obj) or _mounts(obj, claims)], present - {_RESOURCES})
     if status.phase != "Removed" and (steps := unfinished("post-delete", "PostDelete")):
         return holding(steps, present - _groups_of(filter(runs, live)) - {_RESOURCES})
     status.phase = "Removed"
@@ -142,13 +142,8 @@ def _groups_of(live: Iterable[Json]) -> set[str]:
     return {str(group) for obj in live if (group := dig(obj, "metadata", "annotations", names.GROUP))}
 
 
-def _needs_an_operator(obj: Json) -> bool:
-    finalizers = obj["metadata"].get("finalizers") or ()
-    return not all(name in ("foregroundDeletion", "orphan") or "kubernetes.io/" in name for name in finalizers)
-
-
-def _mounts_a_claim(obj: Json) -> bool:
-    return b'"claimName"' in encode(obj.get("spec"))
+def _mounts(obj: Json, claims: Iterable[str]) -> bool:
+    return any(b'"claimName":' + encode(claim) in encode(obj.get("spec")) for claim in claims)
 
 
 def _has(obj: Json, annotation: str) -> bool:

@@ -178,13 +178,12 @@ class Comparison:
             return Child(
                 desired, live, ChildState.SETTLED if has_run else ChildState.TERMINATING, has_run=has_run
             ), True
-        if self._observed.phase is Phase.FINALIZING and live.group in definition.groups:
-            return Child(
-                desired, live, ChildState.SETTLED
-            ), True  # its group's hook is not asked, and keeps it as it is
         if live.owner != desired.marks.parent_uid:
             desired = desired.selected_if_owned(live)
         child = Child(desired, live, ChildState.SETTLED, awaits_consumer=key in self._observed.awaiting_consumer)
+        if self._observed.phase is Phase.FINALIZING and live.group in definition.groups:
+            child.has_run = has_run
+            return child, True  # its group's hook is not asked again, and so keeps it as it is
         child.failed_meanwhile = desired.rule.rolling and has_failed_since(live, current, desired)
         if live.group != desired.group and self._changes_hook(live.group, desired.group):
             return move_to_its_hook(child, live), True

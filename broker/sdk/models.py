@@ -81,7 +81,8 @@ def revealed(dumped: Any, source: Any) -> Any:
 def with_changes(raw: Any, before: Any, after: Any) -> Any:
     """`raw` with what differs between two dumps of its model, so that fields which the model lacks stay."""
     if isinstance(raw, list) and isinstance(before, list) and isinstance(after, list) and len(raw) == len(before):
-        sources, origins = _origins(raw, before), _origins(before, after)  # a set or a validator may reorder it
+        known = _in_common([*raw, *before])  # a set or a validator may have reordered them
+        sources, origins = _origins(known[: len(raw)], known[len(raw) :]), _origins(before, after)
         return [
             with_changes(raw[sources[origins[index]]], before[origins[index]], item)
             if index in origins and isinstance(item, dict | list)
@@ -99,20 +100,25 @@ def with_changes(raw: Any, before: Any, after: Any) -> Any:
     return result
 
 
+def _in_common(items: list[Any]) -> list[Any]:
+    """Each with only the fields that all have, so without defaults and those that the model lacks."""
+    if items and all(isinstance(item, dict) for item in items):
+        keys = [key for key in items[0] if all(key in item for item in items)]
+        columns = {key: _in_common([item[key] for item in items]) for key in keys}
+        return [{key: column[index] for key, column in columns.items()} for index in range(len(items))]
+    if all(isinstance(item, list) for item in items):
+        members = iter(_in_common([member for item in items for member in item]) if any(items) else ())
+        return [[next(members) for _ in item] for item in items]
+    return items
+
+
 def _origins(before: list[Any], after: list[Any]) -> dict[int, int]:
     """Where each item was before the list was edited, going by its name, its content or else its position."""
     places = _uniquely_named(before)
     origins = {index: places[name] for name, index in _uniquely_named(after).items() if name in places}
-    items = [item for item in (*before, *after) if isinstance(item, dict)]
-    shared = [
-        key
-        for key in (items[0] if items else ())
-        if not any(isinstance(item.get(key, {}), dict | list) for item in items)
-    ]
     identities: list[Callable[[int, Any], Hashable]] = [
         lambda index, item: (index, canonical(item)),
         lambda index, item: canonical(item),
-        lambda index, item: canonical([dig(item, key) for key in shared] or index),
         lambda index, item: index,
     ]
     for identity in identities:

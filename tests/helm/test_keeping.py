@@ -206,20 +206,12 @@ def test_the_delete_hooks_run_although_the_releases_checksum_never_reached_the_s
     assert cluster.names(ConfigMap) == ["data"]
 
 
-@pytest.mark.parametrize("event", ["pre-install", "post-upgrade"])
-def test_a_hooks_object_goes_alone_and_before_the_operator_that_finalizes_it(cluster, kube, event):
-    kube, hook = kube.within(cluster.namespace), {HOOK: event}
-    objects = [
-        GATES[0]("a", annotations=hook, finalizers=["operator.test/cleanup"]),
-        ConfigMap.new("beside", annotations=hook),
-        hook_job("post-delete"),
-    ]
-    install(cluster, *objects)
-    upgrade(cluster, *objects, ConfigMap.new("operator"))
+def test_only_the_hooks_object_that_mounts_a_resources_claim_goes_before_the_post_delete_job(cluster, kube):
+    def hook(name):
+        return GATES[0](name, annotations={HOOK: "pre-install"}, spec={"claimName": name})
 
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    install(cluster, PersistentVolumeClaim.new("data", spec=spec), hook("data"), hook("other"), hook_job("post-delete"))
     cluster.delete(KIND, "hello")
-    kube.wait_for(GATES[0], "a", lambda gate: gate["metadata"]["deletionTimestamp"])
-    assert cluster.names(ConfigMap) == ["beside", "operator"]
-    kube.patch(GATES[0], "a", {"metadata": {"finalizers": None}})
     eventually(lambda: cluster.names(Job), "the post-delete Job")
-    assert cluster.names(ConfigMap) == ["beside"]
+    assert kube.within(cluster.namespace).names(GATES[0]) == {"other"}

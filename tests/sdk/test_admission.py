@@ -156,3 +156,14 @@ def test_the_named_item_is_removed_although_the_model_has_reordered_the_list():
     raw = [{"port": port, "unknown": port} for port in (3, 2, 1)]
     before = [{"port": port, "default": 0} for port in (1, 2, 3)]
     assert with_changes(raw, before, before[1:]) == [raw[1], raw[0]]
+    raw = [{"backend": {"name": name, "unknown": name}} for name in "ba"]
+    before = [{"backend": {"name": name}} for name in "ab"]
+    assert with_changes(raw, before, before[1:]) == [raw[0]]
+
+
+def test_items_that_trade_a_value_keep_their_own_fields():
+    before, after = (
+        [{"weight": n, "backend": {"name": b}} for n, b in zip(ns, "ab", strict=True)] for ns in ((1, 0), (0, 1))
+    )
+    raw = [item | {"unknown": item["backend"]["name"]} for item in before]
+    assert [item["unknown"] for item in with_changes(raw, before, after)] == ["a", "b"]
