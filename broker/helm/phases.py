@@ -1,5 +1,6 @@
 """A release as groups: its hooks in Helm's order around its resources, on the way in and on the way out."""
 
+import re
 from collections.abc import Iterable, Sequence
 from itertools import groupby, pairwise
 from typing import Annotated, Literal
@@ -111,10 +112,9 @@ def removing(parent: sdk.Object, call: sdk.SyncCall, release: Release, live: Seq
         status.phase = "Removing"
     if status.phase == "Removing" and _RESOURCES in present:
         hooks = [obj for obj in live if _groups_of([obj]) - {_RESOURCES} and not (is_kept(obj) and not runs(obj))]
-        resources = (obj for obj in live if _groups_of([obj]) == {_RESOURCES})
-        claims = [obj["metadata"]["name"] for obj in resources if obj["kind"] == "PersistentVolumeClaim"]
+        own = {obj["metadata"]["name"] for obj in hooks if obj["kind"] == "PersistentVolumeClaim"}
         # Even a finished Pod keeps the claim that it mounted.
-        return dropping([obj for obj in hooks if runs(obj) or _mounts(obj, claims)], present - {_RESOURCES})
+        return dropping([obj for obj in hooks if runs(obj) or _claims_of(obj) - own], present - {_RESOURCES})
     if status.phase != "Removed" and (steps := unfinished("post-delete", "PostDelete")):
         return holding(steps, present - _groups_of(filter(runs, live)) - {_RESOURCES})
     status.phase = "Removed"
@@ -142,8 +142,8 @@ def _groups_of(live: Iterable[Json]) -> set[str]:
     return {str(group) for obj in live if (group := dig(obj, "metadata", "annotations", names.GROUP))}
 
 
-def _mounts(obj: Json, claims: Iterable[str]) -> bool:
-    return any(b'"claimName":' + encode(claim) in encode(obj.get("spec")) for claim in claims)
+def _claims_of(obj: Json) -> set[str]:
+    return set(re.findall(r'"claimName":"([^"]+)"', encode(obj.get("spec")).decode()))
 
 
 def _has(obj: Json, annotation: str) -> bool:

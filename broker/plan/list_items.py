@@ -52,6 +52,13 @@ def counterparts(items: list[Any], others: Any) -> list[Any]:
     return [*others, *[None] * len(items)][: len(items)]
 
 
+def by_likeness(items: list[Any], known: list[Any]) -> dict[int, Any]:
+    """By the position of each known item, the one of `items` that is most like it. They need no key."""
+    new, old = ([_leaves(item if isinstance(item, dict) else {"-": item}) for item in side] for side in (items, known))
+    places = _most_alike("", new, old, len(old)) if new and old else {}
+    return {place: items[position] for position, place in places.items()}
+
+
 def _value_of(key: str, item: Json) -> bytes:
     """One port number may serve two protocols. Keys that are maps count as one, since they may have got defaults."""
     value = {} if isinstance(item[key], dict) else item[key]
@@ -118,7 +125,8 @@ def _distance(key: str, item: _Leaves, known: _Leaves, is_on_first_side: bool) -
     ):
         return None
     unmatched = {path[0] for path, _ in known.items() - item.items()}
-    return not is_on_first_side, len(other_keys & differing), len(unmatched), len(fields - known_fields)
+    agreeing = len(known.items() & item.items())
+    return not is_on_first_side, len(other_keys & differing), len(unmatched), -agreeing, len(fields - known_fields)
 
 
 def _is_elsewhere(one: _Leaves, other: _Leaves) -> bool:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, GetJsonSchemaHandler, Secret, Secret
 from pydantic.alias_generators import to_camel
 from pydantic_core import to_jsonable_python
 
+from broker.plan.list_items import by_likeness
 from broker.util.jsontext import Json, canonical, dig
 
 COLUMN_KEYWORD = "x-hookbroker-column"
@@ -80,11 +81,11 @@ def revealed(dumped: Any, source: Any) -> Any:
 
 def with_changes(raw: Any, before: Any, after: Any) -> Any:
     """`raw` with what differs between two dumps of its model, so that fields which the model lacks stay."""
-    if isinstance(raw, list) and isinstance(before, list) and isinstance(after, list) and len(raw) == len(before):
-        known = _in_common([*raw, *before])  # a set or a validator may have reordered them
-        sources, origins = _origins(known[: len(raw)], known[len(raw) :]), _origins(before, after)
+    if isinstance(raw, list) and isinstance(before, list) and isinstance(after, list) and before != after:
+        sources = by_likeness(raw, before)  # a set or a validator may have reordered or dropped items
+        origins = {index: origin for index, origin in _origins(before, after).items() if origin in sources}
         return [
-            with_changes(raw[sources[origins[index]]], before[origins[index]], item)
+            with_changes(sources[origins[index]], before[origins[index]], item)
             if index in origins and isinstance(item, dict | list)
             else item
             for index, item in enumerate(after)
@@ -98,18 +99,6 @@ def with_changes(raw: Any, before: Any, after: Any) -> Any:
         if key not in before or before[key] != value:
             result[key] = with_changes(result.get(key), before.get(key), value)
     return result
-
-
-def _in_common(items: list[Any]) -> list[Any]:
-    """Each with only the fields that all have, so without defaults and those that the model lacks."""
-    if items and all(isinstance(item, dict) for item in items):
-        keys = [key for key in items[0] if all(key in item for item in items)]
-        columns = {key: _in_common([item[key] for item in items]) for key in keys}
-        return [{key: column[index] for key, column in columns.items()} for index in range(len(items))]
-    if all(isinstance(item, list) for item in items):
-        members = iter(_in_common([member for item in items for member in item]) if any(items) else ())
-        return [[next(members) for _ in item] for item in items]
-    return items
 
 
 def _origins(before: list[Any], after: list[Any]) -> dict[int, int]:

@@ -159,6 +159,9 @@ def test_the_named_item_is_removed_although_the_model_has_reordered_the_list():
     raw = [{"backend": {"name": name, "unknown": name}} for name in "ba"]
     before = [{"backend": {"name": name}} for name in "ab"]
     assert with_changes(raw, before, before[1:]) == [raw[0]]
+    raw = [{"port": 80, "unknown": 1}, {"port": 80, "unknown": 1}, {"port": 80, "host": "a", "unknown": 2}]
+    before = [{"port": 80, "host": "a"}, {"port": 80}]
+    assert with_changes(raw, before, before[1:]) == [raw[0]]
 
 
 def test_items_that_trade_a_value_keep_their_own_fields():
