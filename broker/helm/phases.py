@@ -112,9 +112,8 @@ def removing(parent: sdk.Object, call: sdk.SyncCall, release: Release, live: Seq
         status.phase = "Removing"
     if status.phase == "Removing" and _RESOURCES in present:
         hooks = [obj for obj in live if _groups_of([obj]) - {_RESOURCES} and not (is_kept(obj) and not runs(obj))]
-        own = {obj["metadata"]["name"] for obj in hooks if obj["kind"] == "PersistentVolumeClaim"}
         # Even a finished Pod keeps the claim that it mounted.
-        return dropping([obj for obj in hooks if runs(obj) or _claims_of(obj) - own], present - {_RESOURCES})
+        return dropping([obj for obj in hooks if runs(obj) or _keeps_a_claim(obj, live)], present - {_RESOURCES})
     if status.phase != "Removed" and (steps := unfinished("post-delete", "PostDelete")):
         return holding(steps, present - _groups_of(filter(runs, live)) - {_RESOURCES})
     status.phase = "Removed"
@@ -142,8 +141,13 @@ def _groups_of(live: Iterable[Json]) -> set[str]:
     return {str(group) for obj in live if (group := dig(obj, "metadata", "annotations", names.GROUP))}
 
 
-def _claims_of(obj: Json) -> set[str]:
-    return set(re.findall(r'"claimName":"([^"]+)"', encode(obj.get("spec")).decode()))
+def _keeps_a_claim(obj: Json, live: Iterable[Json]) -> bool:
+    """One that is among the resources, or that is no child and so may belong to one of them."""
+    uses = re.findall(r'("persistentVolumeClaim":\{)?"claimName":"([^"]+)"', encode(obj.get("spec")).decode())
+    claims = [claim for claim in live if claim["kind"] == "PersistentVolumeClaim"]
+    known = {claim["metadata"]["name"] for claim in claims}
+    going = {claim["metadata"]["name"] for claim in claims if _RESOURCES in _groups_of([claim]) and not is_kept(claim)}
+    return any(name in going or (is_volume and name not in known) for is_volume, name in uses)
 
 
 def _has(obj: Json, annotation: str) -> bool:

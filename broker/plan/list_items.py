@@ -53,10 +53,23 @@ def counterparts(items: list[Any], others: Any) -> list[Any]:
 
 
 def by_likeness(items: list[Any], known: list[Any]) -> dict[int, Any]:
-    """By the position of each known item, the one of `items` that is most like it. They need no key."""
+    """By the position of each known item, the one of `items` that it was made from. They need no key."""
     new, old = ([_leaves(item if isinstance(item, dict) else {"-": item}) for item in side] for side in (items, known))
     places = _most_alike("", new, old, len(old)) if new and old else {}
-    return {place: items[position] for position, place in places.items()}
+
+    def agreement(pairs: Iterable[tuple[int, int]]) -> int:
+        return sum(len(new[position].items() & old[place].items()) for position, place in pairs)
+
+    if len(new) == len(old) and agreement(enumerate(range(len(old)))) >= agreement(places.items()):
+        return dict(enumerate(items))  # nothing shows that the order has changed
+    left, free = sorted({*range(len(new))} - places.keys()), sorted({*range(len(old))} - {*places.values()})
+    places |= zip(left, free, strict=True) if len(left) == len(free) else ()
+    positions = {place: position for position, place in places.items()}
+    for _, twins in _buckets(
+        {}, {place: old[place] for place in sorted(positions)}, lambda each: frozenset(each.items())
+    ):
+        positions |= zip(twins, sorted(positions[place] for place in twins), strict=True)
+    return {place: items[position] for place, position in positions.items()}
 
 
 def _value_of(key: str, item: Json) -> bytes:

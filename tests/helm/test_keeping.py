@@ -208,10 +208,10 @@ def test_the_delete_hooks_run_although_the_releases_checksum_never_reached_the_s
 
 def test_only_the_hooks_object_that_mounts_anothers_claim_goes_before_the_post_delete_job(cluster, kube):
     def hook(name):
-        return GATES[0](name, annotations={HOOK: "pre-install"}, spec={"claimName": name})
+        return GATES[0](name, annotations={HOOK: "pre-install"}, spec={"persistentVolumeClaim": {"claimName": name}})
 
     spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
-    own = PersistentVolumeClaim.new("other", annotations={HOOK: "pre-install"}, spec=spec)
+    own = PersistentVolumeClaim.new("other", annotations=KEEP | {HOOK: "pre-install"}, spec=spec)
     install(cluster, own, ConfigMap.new("a"), hook("data"), hook("other"), hook_job("post-delete"))
     cluster.delete(KIND, "hello")
     eventually(lambda: cluster.names(Job), "the post-delete Job")

@@ -170,3 +170,12 @@ def test_items_that_trade_a_value_keep_their_own_fields():
     )
     raw = [item | {"unknown": item["backend"]["name"]} for item in before]
     assert [item["unknown"] for item in with_changes(raw, before, after)] == ["a", "b"]
+
+
+@pytest.mark.parametrize("is_sorted", [False, True])
+def test_items_that_look_alike_to_the_model_or_that_it_renames_keep_their_own_fields(is_sorted):
+    raw = [{"host": "x", "path": "/api", "to": "a"}, {"host": "x", "to": "b"}, {"name": "Web", "to": "c"}]
+    before = [{"host": "x"}, {"host": "x"}, {"name": "web"}]
+    before = before[::-1] if is_sorted else before
+    result = with_changes(raw, before, [item | {"timeout": 1} for item in before])
+    assert "".join(item["to"] for item in result) == ("cab" if is_sorted else "abc")
