@@ -15,9 +15,8 @@ demo: $(INSTALLED)
 
 # The download comes first, so that it counts against no test's time limit.
 # Four workers keep two cores busy while tests wait. Each takes whole files, in the order that tests/conftest.py sets.
-# The control planes take less CPU with a higher GOGC, which costs memory, and with one thread each.
-test test-oldest: export GOGC ?= 600
-test test-oldest: export GOMAXPROCS ?= 1
+# With a higher GOGC the control planes take more memory, and about a sixth less CPU.
+test test-oldest: export GOGC ?= 400
 test test-oldest:
 	$(BIN)/python -c 'from broker.sandbox.binaries import binary; binary("etcd")'
 	$(BIN)/python -m pytest -n 4 --dist loadfile --no-loadscope-reorder -ra $(ARGS)
