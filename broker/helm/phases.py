@@ -111,9 +111,10 @@ def removing(parent: sdk.Object, call: sdk.SyncCall, release: Release, live: Seq
             return holding(steps, present)
         status.phase = "Removing"
     if status.phase == "Removing" and _RESOURCES in present:
-        hooks = [obj for obj in live if _groups_of([obj]) - {_RESOURCES} and not (is_kept(obj) and not runs(obj))]
+        hooks = (obj for obj in live if _groups_of([obj]) - {_RESOURCES})
         # Even a finished Pod keeps the claim that it mounted.
-        return dropping([obj for obj in hooks if runs(obj) or _keeps_a_claim(obj, live)], present - {_RESOURCES})
+        leaving = [obj for obj in hooks if runs(obj) or (not is_kept(obj) and _keeps_a_claim(obj, live))]
+        return dropping(leaving, present - {_RESOURCES})
     if status.phase != "Removed" and (steps := unfinished("post-delete", "PostDelete")):
         return holding(steps, present - _groups_of(filter(runs, live)) - {_RESOURCES})
     status.phase = "Removed"

@@ -54,7 +54,7 @@ class ChildForms:
 
         An update takes off only the parent's, since any other may be an echo of one that the child needs.
         """
-        finalizers = dig(self._last_applied or self._applied, "metadata", "finalizers")
+        finalizers = dig(self._last_written, "metadata", "finalizers")
         copied = () if self.desired.is_replaced else self.desired.ownership.parent.finalizers
         return [name for name in finalizers if name not in copied] if isinstance(finalizers, list) else []
 
@@ -130,6 +130,11 @@ class ChildForms:
     @cached_property
     def _applied(self) -> Json:
         return applied_fields(self.current, self._manager) or {}
+
+    @property
+    def _last_written(self) -> Json:
+        """Under either strategy, and with its ignored fields."""
+        return self._last_applied or self._applied
 
     @cached_property
     def last(self) -> Json:

@@ -45,7 +45,7 @@ class ChildWrites(ChildForms):
         manifest = self._manifest
         if self._ignored and self.live:  # they are recorded as they were last written
             compared = without_ignored(manifest, self._ignored)
-            manifest = with_nulls_of(compared, self._with_ignored(compared, self._last_applied or self._applied))
+            manifest = with_nulls_of(compared, self._with_ignored(compared, self._last_written))
         text = go_json(as_recorded(manifest, self._empty_keys) if self.desired.resource.is_secret else manifest)
         beside = {
             **(self.live.annotations if self.live else {}),
@@ -114,8 +114,9 @@ class ChildWrites(ChildForms):
             dynamic = ChildWrites(self.desired, self.live, False, self._manager, self._asked_instead)
             return dynamic.update(in_one_step=in_one_step)
         if not self.is_server_side or (in_one_step and self._has_annotation):
-            last = (self._last_applied or self._applied) if self._ignored else {}
-            whole = self._with_ignored(self.merged, self.current, last=last)
+            whole = self.merged
+            if self._ignored:
+                whole = self._with_ignored(whole, self.current, last=self._last_written)
             return self._replace(Verb.UPDATE, self._without_rivals(whole))
         if self._has_annotation:
             return self._hand_over(Verb.UPDATE)

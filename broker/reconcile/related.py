@@ -66,9 +66,10 @@ def fingerprint(parent: Json) -> int:
 def _rules(observed: Observed, lookup: Lookup, state: ParentState) -> list[tuple[RelatedRule, ...]]:
     """The rules for each revision of the parent. What the related hook answered for other revisions is forgotten."""
     fixed = observed.definition.related
-    parents = [(observed.content, ""), *((older.parent, older.title) for older in observed.revisions[1:])]
+    older = observed.revisions[1:]
     if observed.definition.related_hook is None:
-        return [fixed] * len(parents)
+        return [fixed] * (1 + len(older))
+    parents = [(observed.content, ""), *((revision.parent, revision.title) for revision in older)]
     known, state.rules, rules = state.rules, {}, []
     for parent, revision in parents:
         asked = known.get(key := fingerprint(parent))
