@@ -2,13 +2,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 OLDEST := .venv-oldest
+EXTENDED := tests/guarantees/extended
 CHECK_PYTHON := $(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 15) or sys.exit("Python 3.11 to 3.14 is needed: make PYTHON=python3.11")'
 
 IMAGE ?= hookbroker
 ENGINE ?= $(firstword $(foreach engine,docker podman buildah,$(shell command -v $(engine))))
 VERSION := $(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' broker/__init__.py)
 
-.PHONY: dist image test-image demo test test-oldest lint bench soak explore generate constraints
+.PHONY: dist image test-image demo test test-extended test-oldest lint bench soak explore generate constraints
 
 demo: $(INSTALLED)
 	$(BIN)/broker dev hooks-examples/config-app -- sh hooks-examples/config-app/demo.sh
@@ -16,14 +17,16 @@ demo: $(INSTALLED)
 # The download comes first, so that it counts against no test's time limit.
 # Four workers keep two cores busy while tests wait. Each takes whole files, in the order that tests/conftest.py sets.
 # With a higher GOGC the control planes take more memory, and about a sixth less CPU.
-test test-oldest: export GOGC ?= 400
-test test-oldest:
+test test-extended test-oldest: export GOGC ?= 400
+test test-extended test-oldest:
 	$(BIN)/python -c 'from broker.sandbox.binaries import binary; binary("etcd")'
-	$(BIN)/python -m pytest -n 4 --dist loadfile --no-loadscope-reorder -ra $(ARGS)
+	$(BIN)/python -m pytest -n 4 --dist loadfile --no-loadscope-reorder -ra $(SELECTED) $(ARGS)
 
-test: $(INSTALLED)
+test test-extended: $(INSTALLED)
+test: SELECTED := --ignore=$(EXTENDED)
+test-extended: SELECTED := --override-ini=testpaths=$(EXTENDED)
 
-# The same tests, on the oldest Kubernetes and the lowest versions of the packages that are supported.
+# The tests of both, on the oldest Kubernetes and the lowest versions of the packages that are supported.
 test-oldest: $(OLDEST)/.installed
 test-oldest: BIN := $(OLDEST)/bin
 test-oldest: export HOOKBROKER_KUBERNETES_VERSION := 1.29

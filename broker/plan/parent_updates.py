@@ -95,9 +95,8 @@ def collect_dependents(write: Action) -> Action | None:
         return None
     if any(name.startswith(names.HOOK_FINALIZERS) for name in removed):
         return None  # were the removal to fail, the hook would be asked again without its children
-    staying = (name for name in parent.finalizers if name not in removed)
-    if any(name == "foregroundDeletion" or names.is_parent_finalizer(name) for name in staying):
-        return None
+    if set(parent.finalizers) - set(removed):
+        return None  # whoever is still finalizing it may need its children
     return delete(Verb.COLLECT, write.resource, parent, "Foreground")
 
 

@@ -20,7 +20,7 @@ from broker.plan.managed_fields import applied_fields, gives_up_a_field
 from broker.plan.manifests import SERVER_KEPT, fold_string_data, unreserved
 from broker.plan.merge import first_difference
 from broker.plan.unions import with_old_account_name
-from broker.util.jsontext import Json, canonical, same, without
+from broker.util.jsontext import Json, canonical, dig, same, without
 
 _IDENTITY = ("name", "namespace", *SERVER_KEPT)
 
@@ -134,7 +134,9 @@ def _applies(
         # With the UID an apply never creates. /status ignores it, so that one has the version, and goes first.
         identity = {"name": target.name, "uid": target.uid}
         identity |= {"namespace": target.namespace} if target.namespace else {}
-        identity |= {"resourceVersion": str(target.version)} if subresource else {}
+        # The last held finalizer takes the whole list with it, and so one that a delete has just added.
+        drops_finalizers = dig(held, "metadata", "finalizers") and not dig(part, "metadata", "finalizers")
+        identity |= {"resourceVersion": str(target.version)} if subresource or drops_finalizers else {}
         body = {"apiVersion": resource.ref.api_version, "kind": resource.kind, **part}
         body["metadata"] = part.get("metadata", {}) | identity
         apply = action_on(target, resource, verb, How.APPLY, body, subresource=subresource)

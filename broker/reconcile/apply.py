@@ -223,7 +223,7 @@ def _outlasts_status(action: Action) -> bool:
     """Whether it is repeated when only its object's status has changed, or a busy one could never be written."""
     if action.verb is Verb.RECREATE and action.live and names.RUN_ONCE in action.live.annotations:
         return False  # its new status may say that it has run
-    return action.how is How.DELETE or (action.how is How.APPLY and action.verb in (Verb.UPDATE, Verb.MARK))
+    return action.how is How.DELETE or (action.how is How.APPLY and action.names_a_version and not action.subresource)
 
 
 def _is_for_unknown_field(error: ApiError) -> bool:

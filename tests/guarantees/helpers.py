@@ -124,6 +124,10 @@ def allow(call, *json_patch):
     return _review(call, allowed=True, **patch if json_patch else {})
 
 
+def patching(*json_patch):
+    return lambda call: allow(call, *json_patch)
+
+
 def deny(call):
     return _review(call, allowed=False, status={"code": 403, "message": "creating is closed"})
 

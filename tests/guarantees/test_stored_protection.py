@@ -15,12 +15,12 @@ from tests.guarantees.helpers import (
     let_collector_work,
     new_kind,
     no_broker,
+    patching,
     reconfigure,
     stop_serving_first_version,
     wait_until_broker_misses,
     wait_until_orphaned,
 )
-from tests.guarantees.test_admitted_fields import patching
 from tests.support.groups import declared, marks, module_from_spec
 from tests.support.hook import HANG_UP
 from tests.support.kinds import COMPOSITE, CONFIG_MAP, CRD, NAMESPACE, REVISION, SECRET, owner_reference, owners

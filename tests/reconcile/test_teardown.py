@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.endpoints import Endpoints
 from tests.support.groups import (
+    HOLD,
     RULES,
     answer_from_spec,
     declared,
@@ -423,3 +424,12 @@ def test_a_tracked_child_whose_parent_went_without_its_finalizer_is_counted_and_
     parents[1].sync_again()
     endpoints.wait_total("hookbroker_abandoned_children", 1)
     assert away.find(CONFIG_MAP, "a")
+
+
+def test_a_nested_parent_keeps_its_children_while_somebody_elses_finalizer_is_at_work(lab, kube):
+    nested(lab, lab.composite(finalize={"finalized": True}), children=[CONFIG_MAP("data")])
+    data = kube.wait_for(CONFIG_MAP, "data")
+    kube.patch(PARENT, "inner", [{"op": "add", "path": "/metadata/finalizers/-", "value": HOLD}])
+    kube.delete(PARENT, "inner")
+    kube.wait_for(PARENT, "inner", lambda obj: obj["metadata"]["finalizers"] == [HOLD])
+    assert kube.get(CONFIG_MAP, "data") == data

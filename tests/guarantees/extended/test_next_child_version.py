@@ -12,10 +12,10 @@ from tests.guarantees.helpers import (
     deny_updates,
     install,
     new_kind,
+    patching,
     reconfigure,
     under_each_strategy,
 )
-from tests.guarantees.test_admitted_fields import patching
 from tests.support.kinds import CRD
 from tests.support.waiting import eventually
 

@@ -3,6 +3,8 @@
 import pytest
 
 from broker.model.names import APPLIED_DIGEST, LAST_APPLIED
+from tests.guarantees.extended.test_child_rule_interactions import KEEP
+from tests.guarantees.extended.test_foreign_replies import writes
 from tests.guarantees.helpers import (
     ANYWHERE,
     RETAIN,
@@ -15,8 +17,6 @@ from tests.guarantees.helpers import (
     spec_as_answer,
     wait_until_orphaned,
 )
-from tests.guarantees.test_child_rule_interactions import KEEP
-from tests.guarantees.test_foreign_replies import writes
 from tests.reconcile.test_teardown import nested
 from tests.support.groups import group, hold, marks
 from tests.support.hook import Reply

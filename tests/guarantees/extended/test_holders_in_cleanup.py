@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.guarantees.extended.test_deselected_cleanup import DONE, OPERATOR, deselect, is_marked_retained
 from tests.guarantees.helpers import (
     RETAIN,
     assert_survives,
@@ -15,7 +16,6 @@ from tests.guarantees.helpers import (
     stop_serving_first_version,
     wait_until_broker_misses,
 )
-from tests.guarantees.test_deselected_cleanup import DONE, OPERATOR, deselect, is_marked_retained
 from tests.support.groups import group, is_terminating, marks
 from tests.support.kinds import (
     CLUSTER_PARENT,

@@ -5,6 +5,7 @@ from uuid import uuid4
 
 import pytest
 
+from tests.guarantees.extended.test_child_rule_interactions import KEEP
 from tests.guarantees.helpers import (
     assert_survives,
     cleanup_finalizer,
@@ -16,7 +17,6 @@ from tests.guarantees.helpers import (
     stop_serving_first_version,
     wait_until_broker_misses,
 )
-from tests.guarantees.test_child_rule_interactions import KEEP
 from tests.guarantees.test_restore import restore
 from tests.support.groups import declared, marks
 from tests.support.hook import Reply

@@ -2,9 +2,8 @@
 
 import pytest
 
-from tests.guarantees.helpers import admit_creates, assert_survives, new_kind, no_broker, under_each_strategy
-from tests.guarantees.test_added_items import NUMBER, TEXT, keyed, kind_with
-from tests.guarantees.test_admitted_fields import patching
+from tests.guarantees.extended.test_added_items import NUMBER, TEXT, keyed, kind_with
+from tests.guarantees.helpers import admit_creates, assert_survives, new_kind, no_broker, patching, under_each_strategy
 from tests.support.kinds import CONFIG_MAP, CRD, DEPLOYMENT, workload_spec
 from tests.support.waiting import eventually
 

@@ -6,8 +6,8 @@ import pytest
 
 from broker.election.leadership import shard_of
 from tests.election.test_leadership import replica
+from tests.guarantees.extended.test_moves_between_replicas import parent_in_shard, two_replicas
 from tests.guarantees.helpers import ANYWHERE, assert_survives, declare_parent_kind, let_broker_work
-from tests.guarantees.test_moves_between_replicas import parent_in_shard, two_replicas
 from tests.support.kinds import COMPOSITE, CONFIG_MAP, PARENT, WIDGET, condition, owners
 from tests.support.waiting import eventually
 

@@ -12,6 +12,7 @@ from tests.guarantees.helpers import (
     allow,
     assert_survives,
     deny,
+    patching,
     reconfigure,
     under_each_strategy,
 )
@@ -21,10 +22,6 @@ from tests.support.quiet import wait_seen
 from tests.support.waiting import eventually
 
 IMAGE = "/spec/containers/0/image"
-
-
-def patching(*json_patch):
-    return lambda call: allow(call, *json_patch)
 
 
 def mirror(call):

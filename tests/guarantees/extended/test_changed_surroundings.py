@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.guarantees.extended.test_child_rule_interactions import KEEP
 from tests.guarantees.helpers import (
     ANYWHERE,
     assert_survives,
@@ -16,7 +17,6 @@ from tests.guarantees.helpers import (
     stop_serving_first_version,
     wait_until_broker_misses,
 )
-from tests.guarantees.test_child_rule_interactions import KEEP
 from tests.kinds.test_map import MAP, OUTPUT, mapper
 from tests.support.controller import Controller
 from tests.support.groups import declared, group, hold, is_terminating, wait_states

@@ -4,15 +4,16 @@ from base64 import encodebytes
 
 import pytest
 
+from tests.guarantees.extended.test_admitted_fields import admit_updates_too, lift_policy, mirror
 from tests.guarantees.helpers import (
     admit_creates,
     assert_survives,
     deny_updates,
     no_broker,
+    patching,
     reconfigure,
     under_each_strategy,
 )
-from tests.guarantees.test_admitted_fields import admit_updates_too, lift_policy, mirror, patching
 from tests.support.groups import declared, module_from_spec
 from tests.support.kinds import DEPLOYMENT, JOB, POD, SECRET, SERVICE, STATEFUL_SET, pod_spec, workload_spec
 

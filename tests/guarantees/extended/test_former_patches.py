@@ -4,8 +4,8 @@ from contextlib import contextmanager
 
 import pytest
 
+from tests.guarantees.extended.test_partial_views import answered_during_a_new_list
 from tests.guarantees.helpers import assert_survives, cleanup_finalizer, no_broker, reconfigure, spec_as_answer
-from tests.guarantees.test_partial_views import answered_during_a_new_list
 from tests.guarantees.test_restore import paused, remove, restore, wait_taken_back
 from tests.support.kinds import CONFIG_MAP, DEPLOYMENT, PARENT, SECRET, WIDGET, workload_spec
 from tests.support.quiet import wait_seen
