@@ -71,6 +71,7 @@ class StageReport(msgspec.Struct, kw_only=True):
     waits: list[Wait] = []  # what the gate withheld is among them
     problems: list[BrokerError] = []
     conflicts: list[str] = []  # objects that changed under the sync, which is soon repeated
+    barred: str = ""  # why the remaining writes were not sent
     events: list[Event] = []
     notices: list[Event] = []  # Events that are sent once, however long they hold
     resync_after: float | None = None
@@ -85,6 +86,7 @@ class StageReport(msgspec.Struct, kw_only=True):
         self.waits += other.waits
         self.problems += other.problems
         self.conflicts += other.conflicts
+        self.barred = self.barred or other.barred
         self.events += other.events
         self.notices += other.notices
         if other.resync_after:
@@ -92,7 +94,8 @@ class StageReport(msgspec.Struct, kw_only=True):
 
     def add_error(self, error: BrokerError) -> None:
         if isinstance(error, WriteBarred):
-            self.waits.append(Wait("the sync", str(error)))
+            self.barred = str(error)
+            self.waits.append(Wait("the sync", self.barred))
         else:
             # Its frames hold this report, and perhaps a huge answer, until a full collection.
             error.__traceback__ = error.__context__ = None

@@ -20,7 +20,7 @@ from broker.plan.managed_fields import applied_fields, gives_up_a_field
 from broker.plan.manifests import SERVER_KEPT, fold_string_data, unreserved
 from broker.plan.merge import first_difference
 from broker.plan.unions import with_old_account_name
-from broker.util.jsontext import Json, canonical, dig, same, without
+from broker.util.jsontext import Json, canonical, same, without
 
 _IDENTITY = ("name", "namespace", *SERVER_KEPT)
 
@@ -131,16 +131,16 @@ def _applies(
         held = applied_fields(live, manager, subresource)
         if (held is None and not part) or (held and same(held, part)):
             continue
+        narrows = verb is Verb.PATCH and not subresource and gives_up_a_field(live, manager, fields)
         # With the UID an apply never creates. /status ignores it, so that one has the version, and goes first.
         identity = {"name": target.name, "uid": target.uid}
         identity |= {"namespace": target.namespace} if target.namespace else {}
-        # The last held finalizer takes the whole list with it, and so one that a delete has just added.
-        drops_finalizers = dig(held, "metadata", "finalizers") and not dig(part, "metadata", "finalizers")
-        identity |= {"resourceVersion": str(target.version)} if subresource or drops_finalizers else {}
+        # A map or list that is given up goes whole, and would take with it what somebody has just added.
+        needs_version = subresource or narrows or verb is Verb.WITHDRAW
+        identity |= {"resourceVersion": str(target.version)} if needs_version else {}
         body = {"apiVersion": resource.ref.api_version, "kind": resource.kind, **part}
         body["metadata"] = part.get("metadata", {}) | identity
         apply = action_on(target, resource, verb, How.APPLY, body, subresource=subresource)
-        narrows = verb is Verb.PATCH and not subresource and gives_up_a_field(live, manager, fields)
         first = after_emptying(replace(apply, manager=manager, force=force, narrows=narrows, then=first), live)
     if entries := (keeping_unheld(live, manager, fields) if first else None) or entries:
         return replace(edit_metadata(verb, resource, target, {"managedFields": entries}), manager=manager, then=first)

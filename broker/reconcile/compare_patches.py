@@ -3,6 +3,8 @@
 import asyncio
 from collections.abc import Collection, Iterable, Sequence
 
+import msgspec
+
 from broker.definition.selections import Interest, Selection
 from broker.model.actions import Action
 from broker.model.keys import Key, Resource, ResourceRef
@@ -15,6 +17,17 @@ from broker.reconcile.observed import Observed
 from broker.reconcile.seams import Reader, current_object
 from broker.reconcile.state import ParentState
 from broker.util.offload import offload
+
+
+def with_current_targets(observed: Observed, reader: Reader) -> Observed:
+    """A withdrawal names its target's version, which may have moved on during the hook's call."""
+
+    def current(key: Key, seen: Stored) -> Stored:
+        now = current_object(reader, key)
+        return now if now and now.body and now.uid == seen.uid else seen
+
+    patched = {key: (resource, current(key, seen)) for key, (resource, seen) in observed.patched.items()}
+    return msgspec.structs.replace(observed, patched=patched)
 
 
 class PatchComparison:

@@ -169,6 +169,7 @@ def _failures(report: StageReport) -> list[str]:
     return [
         *(problem.line for problem in report.problems),
         *(f"{title} has changed meanwhile" for title in report.conflicts),
+        *([report.barred] if report.barred else ()),  # the bar may be lifted by the time a finalizer goes
     ]
 
 

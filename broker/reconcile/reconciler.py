@@ -14,6 +14,7 @@ from broker.reconcile import evidence
 from broker.reconcile.apply import Applier, ParentUpdater
 from broker.reconcile.ask import ask_hooks
 from broker.reconcile.compare import Desired, compare
+from broker.reconcile.compare_patches import with_current_targets
 from broker.reconcile.health import judge_health, seconds_to_deadline
 from broker.reconcile.load import POLL_SECONDS, confirm_parent, load, retry_if_parent_changed
 from broker.reconcile.masking import hide_secret_values
@@ -54,6 +55,8 @@ async def _sync(observed: Observed, context: Context, state: ParentState, record
     record.add(responses.report)
     if responses.failed:
         return None
+    if observed.patched:
+        observed = with_current_targets(observed, context.reader)
 
     desired, plan = Desired(StageReport()), Plan()
     if _speaks_for_children(observed, responses):

@@ -338,7 +338,7 @@ def test_a_late_patch_that_only_drops_a_field_is_withdrawn(lab, kube, proxy):
             parent.delete()
             let_broker_work(lab)
         kube.wait_for(WIDGET, "target", lambda obj: obj["spec"] == {"theirs": 1})
-        parent.wait_event("reply was lost", reason="FinalizerHeld")
+        parent.wait_gone()  # the late patch names a version that has passed
     eventually(lambda: all(each.status for each in proxy.exchanges[earlier:] if is_patch(each)), "the late patch")
     kube.wait_for(WIDGET, "target", lambda obj: obj["spec"] == {"theirs": 1})
 

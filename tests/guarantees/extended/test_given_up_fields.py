@@ -1,12 +1,13 @@
 """An apply that gives up fields removes those, and nothing of anybody else's."""
 
 from base64 import b64encode
+from itertools import count
 
 import pytest
 
 from tests.guarantees.helpers import admit_creates, allow, new_kind, reconfigure, spec_as_answer
 from tests.support.kinds import CONFIG_MAP, CRD, DEPLOYMENT, LAST_APPLIED, SECRET, WIDGET, version, workload_spec
-from tests.support.quiet import wait_seen
+from tests.support.quiet import wait_seen, witness
 from tests.support.waiting import eventually
 
 PASSWORD = {"password": b64encode(b"hunter2").decode()}
@@ -227,3 +228,51 @@ def test_a_map_is_emptied_with_the_switch_to_server_side_apply(lab, kube, kind):
     controller.edit(applyStrategy="server-side-apply", hooks={"sync": later.spec()})
 
     assert not kube.wait_for(kind, "t", lambda obj: obj["spec"]["note"] == "2")["spec"].get("tags")
+
+
+def is_patched(obj):
+    return any(entry["manager"].startswith("hookbroker.io/") for entry in obj["metadata"].get("managedFields", []))
+
+
+@pytest.mark.parametrize("remaining", [[], [WIDGET("target", labels={"ours": "1"})]], ids=["withdrawn", "narrowed"])
+@pytest.mark.parametrize("when", ["during the call", "during the write"])
+def test_a_map_that_is_given_up_keeps_a_key_that_somebody_has_just_added(lab, kube, proxy, when, remaining):
+    def is_write(exchange):
+        return exchange.method == "PATCH" and exchange.path.endswith("/target")
+
+    kube.create(WIDGET("target", spec={"size": 1}))
+    controller = lab.composite(spec_as_answer, patchResources=[WIDGET.rule()])
+    parent = controller.parent(patches=[WIDGET("target", spec={"map": {"ours": "1"}})])
+    kube.wait_for(WIDGET, "target", is_patched)
+    parent.settle()
+
+    before = len(proxy.exchanges)
+    with controller.sync.held() if when == "during the call" else proxy.holding(is_write):
+        parent.edit(patches=remaining)
+        parent.wait_call(lambda call: call.spec["patches"] == remaining)
+        if when == "during the write":
+            proxy.wait_for(is_write, after=before)
+        kube.patch(WIDGET, "target", {"spec": {"map": {"theirs": "1"}}})
+
+    target = kube.wait_for(WIDGET, "target", lambda obj: "ours" not in obj["spec"].get("map", {}))
+    assert target["spec"]["map"] == {"theirs": "1"}
+
+
+@pytest.mark.parametrize(
+    ("fields", "busy"), [({"finalizers": ["lab.test/ours"]}, "spec"), ({"status": {"ours": 1}}, "status")]
+)
+def test_a_patch_is_withdrawn_from_a_target_that_changes_during_every_call(lab, kube, fields, busy):
+    def answer(call):
+        if not call.spec["patches"]:
+            wait_until_seen(kube.patch(WIDGET, "target", {busy: {"beat": next(beats)}}, subresource=subresource))
+        return call.spec
+
+    beats, subresource = count(), "status" if busy == "status" else None
+    kube.create(WIDGET("target", spec={"size": 1}))
+    wait_until_seen = witness(lab, WIDGET)
+    parent = lab.composite(answer, patchResources=[WIDGET.rule()]).parent(patches=[WIDGET("target", **fields)])
+    kube.wait_for(WIDGET, "target", is_patched)
+
+    parent.edit(patches=[])
+
+    kube.wait_for(WIDGET, "target", lambda obj: not is_patched(obj))

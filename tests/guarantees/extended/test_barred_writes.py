@@ -1,0 +1,74 @@
+"""A sync's writes are barred for a moment. The hook's finalizer stays until they have been made."""
+
+import pytest
+
+from tests.guarantees.helpers import ANYWHERE, let_broker_work
+from tests.support.groups import group, wait_states
+from tests.support.kinds import CONFIG_MAP, SECRET, uid
+from tests.support.lab import SELECTED_BY
+from tests.support.remote import FLEET
+from tests.support.waiting import eventually
+
+DONE = {"finalized": True}
+
+
+def is_finalized(obj):
+    return not any(name.startswith("metacontroller.io/") for name in obj["metadata"].get("finalizers", []))
+
+
+@pytest.mark.parametrize("how", ["deselected", "deleted"])
+def test_the_parent_is_paused_and_resumed_while_one_delete_is_slow(lab, kube, away, proxy, how):
+    def is_delete(exchange):
+        return exchange.method == "DELETE" and exchange.concerns(CONFIG_MAP)
+
+    def is_first_delete(exchange):
+        return exchange is next(filter(is_delete, proxy.exchanges), None)
+
+    many = [CONFIG_MAP(f"c{number}", namespace=away.namespace) for number in range(20)]  # more than are sent at once
+    if how == "deselected":
+        parent = lab.composite(finalize=DONE, children=ANYWHERE).parent(children=many)
+    else:  # its first tracked children come from finalize, so its clean-up is one step
+        controller = lab.composite(finalize=lambda call: DONE if call.spec.get("done") else {"children": many})
+        parent = controller.parent()
+        parent.wait_call()
+        parent.delete()
+        parent.wait_error("scope: Cluster")
+        controller.edit(childResources=ANYWHERE)
+    eventually(lambda: len(away.names(CONFIG_MAP)) == len(many))
+    parent.sync_again("sync" if how == "deselected" else "finalize")
+
+    with proxy.holding(is_first_delete):
+        with proxy.holding(is_delete):
+            parent.label({SELECTED_BY: None}) if how == "deselected" else parent.edit(done=True)
+            first = proxy.wait_for(is_delete)
+            parent.annotate({"hookbroker.io/paused": "true"})
+            let_broker_work(lab)
+        eventually(lambda: all(each.finished for each in filter(is_delete, proxy.exchanges) if each is not first))
+        let_broker_work(lab)
+        parent.annotate({"hookbroker.io/paused": None})
+        let_broker_work(lab)
+
+    parent.wait_gone() if how == "deleted" else parent.wait_for(is_finalized)
+    assert away.names(CONFIG_MAP) == set()
+
+
+def test_a_cluster_that_the_parent_does_not_use_is_pointed_elsewhere_during_the_last_call(lab, kube, fleet):
+    used, unrelated = fleet.register(), fleet.register(labels={FLEET: "none"})
+    unrelated.wait_ready()
+    at_home = kube.create(SECRET("at-home"))
+    rules = {"relatedResources": [SECRET.rule(cluster=unrelated.name, names=["at-home"])]}
+    witness = lab.composite(related=rules, clusterSelector={"matchLabels": {FLEET: "none"}}).parent("witness")
+    last = DONE | {"groups": [group("far", CONFIG_MAP("backup"), cluster=used.name)]}
+    controller = fleet.composite(finalize=last, webhook={"timeout": "25s"})
+    parent = controller.parent(groups=[group("far", CONFIG_MAP("far"), cluster=used.name)])
+    wait_states(parent, far="Ready")
+    parent.settle()
+
+    with controller.hooks["finalize"].held():
+        parent.label({SELECTED_BY: None})
+        parent.wait_call(hook="finalize")
+        fleet.set_kubeconfig(unrelated.name, lab.plane.kubeconfig.read_text())
+        witness.wait_call(lambda call: uid(at_home).encode() in call.raw)
+
+    parent.wait_for(is_finalized)
+    assert fleet.kube.names(CONFIG_MAP) == {"backup"}
