@@ -55,7 +55,8 @@ class Change(NamedTuple):
     action: Action
     result: Stored | None = None
     error: str = ""
-    invalid: bool = False  # see ApiError
+    invalid: bool = False  # see ApiError, also for the next
+    outcome_unknown: bool = False
 
 
 class Wait(NamedTuple):

@@ -16,11 +16,17 @@ from broker.plan.field_sets import (
 )
 from broker.plan.list_items import counterparts, merge_key
 from broker.plan.manifests import last_applied
-from broker.util.jsontext import Json, dig, same, union, without, without_nulls
+from broker.util.jsontext import Json, canonical, dig, same, union, without, without_nulls
 
 
 def entries_of(live: Json) -> list[Json]:
     return live["metadata"].get("managedFields") or []
+
+
+def field_holders(live: Json) -> list[bytes]:
+    """Who holds which fields, subresources aside. It ignores when they wrote, by which the entries are ordered."""
+    entries = (entry for entry in entries_of(live) if not entry.get("subresource"))
+    return sorted(canonical([entry.get("manager"), entry.get("fieldsV1")]) for entry in entries)
 
 
 def manager_of(entry: Json) -> str:

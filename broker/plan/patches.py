@@ -16,7 +16,7 @@ from broker.plan.desired import closest_resource, decode_object, place_namespace
 from broker.plan.diff import Baseline
 from broker.plan.field_transfers import following_the_kind, taking_back
 from broker.plan.given_up_fields import after_emptying, keeping_unheld
-from broker.plan.managed_fields import applied_fields, gives_up_a_field
+from broker.plan.managed_fields import applied_fields, field_holders, gives_up_a_field
 from broker.plan.manifests import SERVER_KEPT, fold_string_data, unreserved
 from broker.plan.merge import first_difference
 from broker.plan.unions import with_old_account_name
@@ -104,9 +104,7 @@ def withdraw_patch(resource: Resource, target: Stored, manager: str) -> Action |
 def withdrawal_digest(target: Stored, manager: str) -> int:
     """Of what decides whether the server lets a patch be withdrawn: the target's fields, and who holds each."""
     live = target.decoded()
-    entries = (entry for entry in live["metadata"].get("managedFields") or () if not entry.get("subresource"))
-    holders = [(entry.get("manager"), entry.get("fieldsV1")) for entry in entries]
-    return hash(canonical([beside_status(target), holders, applied_fields(live, manager, "status")]))
+    return hash((canonical([beside_status(target), applied_fields(live, manager, "status")]), *field_holders(live)))
 
 
 def _own_fields(partial: Json) -> Json:
@@ -136,7 +134,7 @@ def _applies(
         identity = {"name": target.name, "uid": target.uid}
         identity |= {"namespace": target.namespace} if target.namespace else {}
         # A map or list that is given up goes whole, and would take with it what somebody has just added.
-        needs_version = subresource or narrows or verb is Verb.WITHDRAW
+        needs_version = narrows or verb is Verb.WITHDRAW or subresource or "status" in (held or ())
         identity |= {"resourceVersion": str(target.version)} if needs_version else {}
         body = {"apiVersion": resource.ref.api_version, "kind": resource.kind, **part}
         body["metadata"] = part.get("metadata", {}) | identity

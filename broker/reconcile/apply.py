@@ -13,6 +13,7 @@ from broker.model.record import Change, Event, StageReport
 from broker.model.stored import Stored, same_beside_status
 from broker.model.table import Table
 from broker.plan.gate import BRAKED, Evidence, Gated, Withheld, counted_deletes, withhold_unsafe
+from broker.plan.managed_fields import field_holders
 from broker.plan.marker import create_marker
 from broker.plan.parent_updates import Hold, Overtaken, ParentUpdate, collect_dependents
 from broker.plan.stages import Plan, in_marked_containers, in_stages
@@ -75,7 +76,7 @@ class ParentUpdater:
                 continue
             except Overtaken:
                 break
-            self._parent = report.changes[-1].result or self._parent
+            self._note_parent(report.changes[-1].result)
             return True
         report.conflicts.append(resource.describe(seen.namespace, seen.name))
         return False
@@ -88,7 +89,12 @@ class ParentUpdater:
                 if not error.refused:  # a role without the right must not hold the parent
                     raise _blamed(action, error) from None
             else:
-                self._parent = report.changes[-1].result or self._parent
+                self._note_parent(report.changes[-1].result)
+
+    def _note_parent(self, written: Stored | None) -> None:
+        """Some of the parent's updates write its marker instead."""
+        if written and written.uid == self._seen.uid:
+            self._parent = written
 
     async def _write(self, write: Approved, report: StageReport, after: Stored | None = None) -> bool:
         """`after` is the object as the write before this one left it."""
@@ -96,7 +102,7 @@ class ParentUpdater:
         try:
             report.changes.append(Change(action, await self._send(write, after)))
         except ApiError as error:
-            report.changes.append(Change(action, error=str(error), invalid=error.invalid))
+            report.changes.append(Change(action, None, str(error), error.invalid, error.outcome_unknown))
             if action.verb is Verb.WITHDRAW and error.invalid:
                 # A required field cannot be withdrawn, which must not hold the parent for ever.
                 report.events.append(Event("Warning", "PatchKept", f"the patch stays on {action.target}: {error}"))
@@ -134,7 +140,7 @@ class ParentUpdater:
                     raise  # not the object's doing: a missing namespace, say, or another manager's field
             if action.how is How.DELETE and seen and now is None:
                 return None
-            if not (_outlasts_status(action) and seen and now and same_beside_status(now, seen)):
+            if not (seen and now and same_beside_status(now, seen) and _outlasts_status(action, seen, now)):
                 break
             write = write.at(now)
         raise _Conflict
@@ -219,11 +225,13 @@ class Applier(ParentUpdater):
         return True
 
 
-def _outlasts_status(action: Action) -> bool:
+def _outlasts_status(action: Action, seen: Stored, now: Stored) -> bool:
     """Whether it is repeated when only its object's status has changed, or a busy one could never be written."""
     if action.verb is Verb.RECREATE and action.live and names.RUN_ONCE in action.live.annotations:
         return False  # its new status may say that it has run
-    return action.how is How.DELETE or (action.how is How.APPLY and action.names_a_version and not action.subresource)
+    if action.how is How.APPLY and action.names_a_version and not action.subresource:
+        return field_holders(seen.decoded()) == field_holders(now.decoded())  # they decide what an apply removes
+    return action.how is How.DELETE
 
 
 def _is_for_unknown_field(error: ApiError) -> bool:

@@ -12,7 +12,7 @@ from broker.model.keys import Key
 from broker.model.record import StageReport
 from broker.model.stored import Stored, same_beside_status
 from broker.model.table import Table
-from broker.plan.children import Child, ChildState, Group, stays_in_its_group
+from broker.plan.children import Child, ChildState, Group
 from broker.plan.desired import DesiredChild, marked_like, refuse_duplicates
 from broker.plan.diff import (
     Baseline,
@@ -33,7 +33,7 @@ from broker.plan.writes import ChildWrites, writes_for
 from broker.reconcile.compare_patches import PatchComparison
 from broker.reconcile.observed import Observed, Phase
 from broker.reconcile.repairs import Repair, repair_waiting_groups
-from broker.reconcile.responses import Responses, read_groups, refuse_too_many, silent_groups
+from broker.reconcile.responses import Responses, read_groups, refuse_too_many
 from broker.reconcile.seams import Context, Reader, current_object
 from broker.reconcile.state import ParentState
 from broker.reconcile.takeover import Takeover, move_to_its_hook
@@ -347,14 +347,13 @@ def _aliases(patches: Iterable[Patch], keys: set[Key], observed: Observed, reade
 
 
 def _unshown(observed: Observed, groups: Mapping[str, Group]) -> str:
-    """About a child whose hook has answered without seeing it, and sees it in the next sync."""
+    """About a child whose hook has answered without seeing it."""
     for child in (child for group in groups.values() for child in group.children if child.is_unshown):
         if child.live is None:
             return f"{child.desired.title} may exist, since the watch of its kind is not loaded"
         if child.desired.key not in observed.children:
             return f"no hook has seen {child.desired.title}, which is being taken back"
-        if not stays_in_its_group(child, groups, silent_groups(observed, groups)):
-            return f"{child.desired.title} is moving to a hook that has not seen it yet"
+        return f"{child.desired.title} is moving to a hook that has not seen it yet"
     return ""
 
 

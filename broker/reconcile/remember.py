@@ -72,7 +72,10 @@ def remember_outcomes(state: ParentState, changes: Iterable[Change]) -> None:
             state.status = status_digests(written, stored)
             is_pruned = written != stored and first_difference(written, written, stored)
             state.pruned_status = PrunedStatus(written, monotonic()) if is_pruned else None
-        elif action.verb is Verb.RELEASE and not change.error:  # or a group that waits would put it back
+        elif (action.verb is Verb.RELEASE and not change.error) or (
+            action.verb is Verb.UPDATE and change.outcome_unknown
+        ):
+            # Or a group that waits would put it back as it was.
             state.children.pop(action.key, None)
             (state.kept or {}).pop(action.key, None)
         elif action.verb is Verb.WITHDRAW and change.invalid and action.live:

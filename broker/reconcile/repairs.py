@@ -1,7 +1,9 @@
 """A group that waits for its dependencies gets nothing new, and yet keeps what it had as that was last applied."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Container, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
 
 from broker.model import names
 from broker.model.actions import Action
@@ -9,9 +11,10 @@ from broker.model.keys import Key, Resource
 from broker.model.record import Event, StageReport
 from broker.model.stored import Stored
 from broker.model.table import Table
-from broker.plan.children import Group, State
+from broker.plan.children import ChildState, Group, State
 from broker.plan.desired import DesiredChild, marked_like
 from broker.plan.diff import Diff
+from broker.plan.ignored_fields import with_ignored
 from broker.plan.managed_fields import applied_fields
 from broker.plan.manifests import last_applied, with_live_values, with_metadata
 from broker.plan.merge import first_difference
@@ -47,7 +50,9 @@ def repair_waiting_groups(
     if not waiting or observed.phase is not Phase.SYNCING:
         return []
     repairs, answered = [], {child.key: child for child in desired}
-    for key, good in _as_last_known(observed, state, before):
+    compared = (child for group in waiting.values() for child in group.children)
+    settled = {child.desired.key for child in compared if child.state is ChildState.SETTLED}
+    for key, good in _as_last_known(observed, state, before, settled):
         group = waiting.get(good.group)
         if group is None or _runs_to_an_end(key, good):
             continue
@@ -64,7 +69,7 @@ def repair_waiting_groups(
             continue
         if child := _as_applied(observed, key, table.resource, good, live or good):
             (child,) = marked_like([child], [answered[key]] if key in answered else [])
-            if write := _write(observed, child, good, live):
+            if write := _write(observed, child, good, live, answered.get(key)):
                 repairs.append(Repair(child, write))
         elif live is None:
             del kept[key]
@@ -76,13 +81,16 @@ def repair_waiting_groups(
     return repairs
 
 
-def _as_last_known(observed: Observed, state: ParentState, kept: Mapping[Key, Stored]) -> Iterator[tuple[Key, Stored]]:
-    """Each child as it was when it was last right, or else as it was first seen."""
+def _as_last_known(
+    observed: Observed, state: ParentState, kept: Mapping[Key, Stored], settled: Container[Key]
+) -> Iterator[tuple[Key, Stored]]:
+    """Each child as it was when it was last right, which the `settled` are now, or else as it was first seen."""
     for key in dict.fromkeys([*observed.children, *kept, *state.children]):
         live = observed.children[key][1] if key in observed.children else None
         baseline = state.children.get(key)
-        settled = baseline.stored if baseline and (baseline.diff is Diff.SAME or not live) else None
-        for good in (kept.get(key), settled, None if live is None or live.deleting else live):
+        written = baseline.stored if baseline and (baseline.diff is Diff.SAME or not live) else None
+        present = None if live is None or live.deleting else live
+        for good in (present if key in settled else None, kept.get(key), written, present):
             if good and (live is None or (live.uid, live.group) == (good.uid, good.group)):
                 yield key, good
                 break
@@ -101,13 +109,16 @@ def _as_applied(observed: Observed, key: Key, resource: Resource, good: Stored, 
         return None
     if resource.is_secret and manifest.get("data"):  # the record has only the keys
         manifest["data"] = with_live_values(manifest, content)
+    rule = definition.rule_for(key.ref, good.group)
+    if rule.ignored and not last_applied(content):  # whoever changed one has taken it out of the applied fields
+        manifest = with_ignored(manifest, rule.ignored, live=content, desired=content, held=content, last=content)
     manifest |= {"apiVersion": resource.ref.api_version, "kind": resource.kind}
     labels = without(manifest.get("metadata", {}).get("labels") or {}, *ownership.labels)  # a restore outdates them
     after, retain = marked.annotations.get(names.DEPENDS_ON, "").split(","), names.RETAIN in marked.annotations
     return DesiredChild(
         key=key,
         resource=resource,
-        rule=definition.rule_for(key.ref, good.group),
+        rule=rule,
         raw=encode(with_metadata(manifest, name=key.name, namespace=key.namespace, labels=labels)),
         place=f"what was last applied to {resource.describe(*key[1:])}",
         group=good.group,
@@ -117,21 +128,38 @@ def _as_applied(observed: Observed, key: Key, resource: Resource, good: Stored, 
     )
 
 
-def _write(observed: Observed, child: DesiredChild, good: Stored, live: Stored | None) -> Action | None:
+def _write(
+    observed: Observed, child: DesiredChild, good: Stored, live: Stored | None, answer: DesiredChild | None
+) -> Action | None:
     """A child that would have to be recreated waits with its group."""
     if child.would_stray(child.manifest()["metadata"].get("labels") or {}):  # the selector has changed since
         return None
-    writes = writes_for(observed.definition, child, live)
     if live is None:
-        return writes.create()
+        return writes_for(observed.definition, child, None).create()
     if child.rule.method_in(child.group) != "InPlace":
         return None
-    drift = first_difference(writes.asked, writes.comparable(good.decoded()), writes.live_content)
+    before = good.decoded()
+    if answer:
+        asked, now = answer.manifest(), live.decoded()
+        before = _with_accepted_edits(before, asked, now)
+        child = msgspec.structs.replace(child, raw=encode(_with_accepted_edits(child.manifest(), asked, now)))
+    writes = writes_for(observed.definition, child, live)
+    drift = first_difference(writes.asked, writes.comparable(before), writes.live_content)
     if drift is None:
         return None
     update = writes.update()
     update.drifted_field = drift
     return update
+
+
+def _with_accepted_edits(former: Any, asked: Any, live: Any) -> Any:
+    """`former` with each value that the child has now and its hook asks for, such as a rotated password."""
+    if not all(isinstance(side, dict) for side in (former, asked, live)):
+        return live if asked == live else former
+    return former | {
+        key: _with_accepted_edits(former[key], asked[key], live[key])
+        for key in former.keys() & asked.keys() & live.keys()
+    }
 
 
 def _not_known(what: str, group: Group) -> Event:

@@ -14,7 +14,7 @@ from tests.guarantees.helpers import (
     wait_until_orphaned,
 )
 from tests.kinds.test_map import mapper
-from tests.support.groups import group
+from tests.support.groups import group, hold, let_go
 from tests.support.kinds import (
     CLUSTER_PARENT,
     CONFIG_MAP,
@@ -157,3 +157,16 @@ def test_a_deleted_marker_is_replaced_for_an_output_that_belongs_to_no_input(lab
     (marker,) = kube.list(REVISION)
     kube.delete(REVISION, marker["metadata"]["name"])
     kube.wait_for(REVISION, marker["metadata"]["name"], lambda obj: uid(obj) != uid(marker))
+
+
+def test_a_parent_goes_although_its_marker_has_somebody_elses_finalizer(lab, kube, away):
+    parent = lab.composite(children=ANYWHERE).parent(children=[CONFIG_MAP("a", namespace=away.namespace)])
+    away.wait_for(CONFIG_MAP, "a")
+    (marker,) = kube.names(REVISION)
+    hold(kube, REVISION, marker)
+
+    parent.delete()
+
+    parent.wait_gone()
+    let_go(kube, REVISION, marker)
+    kube.wait_gone(REVISION, marker)

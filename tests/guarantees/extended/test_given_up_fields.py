@@ -6,7 +6,17 @@ from itertools import count
 import pytest
 
 from tests.guarantees.helpers import admit_creates, allow, new_kind, reconfigure, spec_as_answer
-from tests.support.kinds import CONFIG_MAP, CRD, DEPLOYMENT, LAST_APPLIED, SECRET, WIDGET, version, workload_spec
+from tests.support.kinds import (
+    CONFIG_MAP,
+    CRD,
+    DEPLOYMENT,
+    LAST_APPLIED,
+    NO_SUBRESOURCE,
+    SECRET,
+    WIDGET,
+    version,
+    workload_spec,
+)
 from tests.support.quiet import wait_seen, witness
 from tests.support.waiting import eventually
 
@@ -234,28 +244,50 @@ def is_patched(obj):
     return any(entry["manager"].startswith("hookbroker.io/") for entry in obj["metadata"].get("managedFields", []))
 
 
-@pytest.mark.parametrize("remaining", [[], [WIDGET("target", labels={"ours": "1"})]], ids=["withdrawn", "narrowed"])
-@pytest.mark.parametrize("when", ["during the call", "during the write"])
-def test_a_map_that_is_given_up_keeps_a_key_that_somebody_has_just_added(lab, kube, proxy, when, remaining):
-    def is_write(exchange):
-        return exchange.method == "PATCH" and exchange.path.endswith("/target")
+def is_write(exchange):
+    return exchange.method == "PATCH" and exchange.path.endswith("/target")
 
-    kube.create(WIDGET("target", spec={"size": 1}))
-    controller = lab.composite(spec_as_answer, patchResources=[WIDGET.rule()])
-    parent = controller.parent(patches=[WIDGET("target", spec={"map": {"ours": "1"}})])
-    kube.wait_for(WIDGET, "target", is_patched)
+
+@pytest.mark.parametrize("how", ["withdrawn", "narrowed"])
+@pytest.mark.parametrize(("field", "during"), [("spec", "the call"), ("spec", "the write"), ("status", "the write")])
+def test_a_map_that_is_given_up_keeps_a_key_that_somebody_has_just_added(lab, kube, proxy, field, during, how):
+    kind = NO_SUBRESOURCE
+    remaining = [kind("target", labels={"ours": "1"})] if how == "narrowed" else []
+    kube.create(kind("target", spec={"size": 1}))
+    controller = lab.composite(spec_as_answer, patchResources=[kind.rule()])
+    parent = controller.parent(patches=[kind("target", labels={"ours": "1"}, **{field: {"map": {"ours": "1"}}})])
+    kube.wait_for(kind, "target", is_patched)
     parent.settle()
 
     before = len(proxy.exchanges)
-    with controller.sync.held() if when == "during the call" else proxy.holding(is_write):
+    with controller.sync.held() if during == "the call" else proxy.holding(is_write):
         parent.edit(patches=remaining)
         parent.wait_call(lambda call: call.spec["patches"] == remaining)
-        if when == "during the write":
+        if during == "the write":
             proxy.wait_for(is_write, after=before)
-        kube.patch(WIDGET, "target", {"spec": {"map": {"theirs": "1"}}})
+        kube.patch(kind, "target", {field: {"map": {"theirs": "1"}}})
 
-    target = kube.wait_for(WIDGET, "target", lambda obj: "ours" not in obj["spec"].get("map", {}))
-    assert target["spec"]["map"] == {"theirs": "1"}
+    target = kube.wait_for(kind, "target", lambda obj: "ours" not in obj.get(field, {}).get("map", {}))
+    assert target[field]["map"] == {"theirs": "1"}
+
+
+def test_unheld_values_stay_when_the_other_holder_of_a_key_lets_go_during_the_withdrawal(lab, kube, proxy):
+    shared = {"url": b64encode(b"db").decode()}
+    kube.apply(SECRET("target", stringData={"password": "hunter2"}, data=shared))
+    parent = lab.composite(spec_as_answer, patchResources=[SECRET.rule()]).parent(
+        patches=[SECRET("target", data=shared)]
+    )
+    kube.wait_for(SECRET, "target", is_patched)
+    parent.settle()
+
+    before = len(proxy.exchanges)
+    with proxy.holding(is_write):
+        parent.delete()
+        proxy.wait_for(is_write, after=before)
+        kube.apply(SECRET("target", stringData={"password": "hunter2"}))
+
+    parent.wait_gone()
+    assert kube.get(SECRET, "target")["data"] == PASSWORD
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,114 @@
+"""While a group waits or its hook fails, nothing newer than what it last applied is lost."""
+
+from base64 import b64encode
+
+import pytest
+
+from tests.guarantees.helpers import assert_survives, spec_as_answer, under_each_strategy
+from tests.support.groups import declared, group, module_from_spec, set_up, wait_states, widget
+from tests.support.hook import Reply
+from tests.support.kinds import CONFIG_MAP, SECRET, WIDGET, uid
+from tests.support.quiet import wait_seen
+from tests.support.waiting import eventually
+
+UP = WIDGET.rule("InPlace", readyWhen="object.status.up")
+
+
+def b64(text):
+    return b64encode(text.encode()).decode()
+
+
+def set_database(kube, parent, is_up):
+    set_up(kube, "db", is_up)
+    wait_states(parent, db="Ready" if is_up else "Progressing", app="Ready" if is_up else "Waiting")
+    parent.settle()
+
+
+def rotate(kube, parent, **others):
+    kube.patch(SECRET, "login", {"data": {"password": b64("rotated"), **others}})
+    parent.wait_call(lambda call: call.children(SECRET)["login"]["data"]["password"] == b64("rotated"))
+    parent.settle()
+
+
+@under_each_strategy
+def test_a_child_that_is_put_back_has_its_ignored_field(lab, kube, strategy):
+    rules = [UP, SECRET.rule("InPlace", ignoreFields=["data.password"])]
+    login = SECRET("login", data={"user": b64("app"), "password": b64("first")})
+    controller = lab.composite(spec_as_answer, children=rules, applyStrategy=strategy)
+    parent = controller.parent(groups=[group("db", widget("db")), group("app", login, after=["db"])])
+    set_database(kube, parent, True)
+    rotate(kube, parent)
+    set_database(kube, parent, False)
+
+    before = kube.get(SECRET, "login")
+    kube.delete(SECRET, "login")
+
+    assert kube.wait_for(SECRET, "login", lambda obj: uid(obj) != uid(before))["data"] == before["data"]
+
+
+@under_each_strategy
+@pytest.mark.parametrize("also", ["nothing", "an update waits", "another key is edited"])
+def test_an_edit_that_the_hook_asks_for_too_is_not_undone(lab, kube, strategy, also):
+    def sync(call):  # makes a password up once, and then keeps the one that is there
+        password = call.children(SECRET).get("login", {}).get("data", {}).get("password", b64("first"))
+        login = SECRET("login", data={"user": b64(call.spec["user"]), "password": password})
+        return {"groups": [group("db", widget("db")), group("app", login, after=["db"])]}
+
+    parent = lab.composite(sync, children=[UP, SECRET.rule("InPlace")], applyStrategy=strategy).parent(user="one")
+    set_database(kube, parent, True)
+    set_database(kube, parent, False)
+    if also == "an update waits":
+        parent.edit(user="two")
+
+    rotate(kube, parent, **{"user": b64("edited")} if also == "another key is edited" else {})
+
+    assert kube.get(SECRET, "login")["data"] == {"user": b64("one"), "password": b64("rotated")}
+
+
+@under_each_strategy
+def test_an_update_whose_reply_was_lost_is_not_undone(lab, kube, proxy, strategy):
+    def is_update(exchange):
+        return exchange.method in ("PUT", "PATCH") and exchange.concerns(CONFIG_MAP) and "dryRun" not in exchange.query
+
+    hook = lab.hook(module_from_spec)
+    groups = [declared("db", hook), declared("app", hook, after=["db"])]
+    controller = lab.composite({}, children=[UP, CONFIG_MAP.rule("InPlace")], groups=groups, applyStrategy=strategy)
+    parent = controller.parent(db={"children": [widget("db")]}, app={"children": [CONFIG_MAP("c", data={"v": "1"})]})
+    set_database(kube, parent, True)
+
+    before = len(proxy.exchanges)
+    with proxy.losing_replies(is_update):
+        with proxy.holding(is_update):
+            parent.edit(app={"children": [CONFIG_MAP("c", data={"v": "2"})]})
+            update = proxy.wait_for(is_update, after=before)
+            set_up(kube, "db", False)
+            wait_seen(lab, kube.create(WIDGET("later")))
+        eventually(lambda: update.finished)
+
+    set_database(kube, parent, False)
+    assert kube.get(CONFIG_MAP, "c")["data"] == {"v": "2"}
+
+
+def test_a_hook_that_asks_for_a_failing_groups_child_destroys_nothing_until_it_is_shown_that(lab, kube):
+    def sync(call):
+        login = call.children(SECRET).get("login", {}).get("data") or {"password": b64("made up")}
+        if not call.spec.get("moved"):
+            return {"children": [widget("app", b64("real"))]}
+        return {"children": [SECRET("login", data=login), widget("app", login["password"])]}
+
+    def old(call):
+        moved = Reply(status=503) if call.spec.get("down") else {"children": []}
+        return moved if call.spec.get("moved") else {"children": [SECRET("login", data={"password": b64("real")})]}
+
+    rules = [SECRET.rule("InPlace"), WIDGET.rule("Recreate")]
+    parent = lab.composite(sync, children=rules, groups=[declared("old", lab.hook(old))]).parent()
+    wait_states(parent, old="Ready")
+    app = kube.wait_for(WIDGET, "app")
+
+    parent.edit(moved=True, down=True)
+    parent.sync_again()
+    parent.edit(down=False)
+    parent.wait_call(lambda call: call.children(SECRET))
+    parent.sync_again()
+
+    assert_survives(kube, app)
