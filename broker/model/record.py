@@ -55,8 +55,7 @@ class Change(NamedTuple):
     action: Action
     result: Stored | None = None
     error: str = ""
-    invalid: bool = False  # see ApiError, also for the next
-    outcome_unknown: bool = False
+    invalid: bool = False  # see ApiError
 
 
 class Wait(NamedTuple):
@@ -72,6 +71,7 @@ class StageReport(msgspec.Struct, kw_only=True):
     waits: list[Wait] = []  # what the gate withheld is among them
     problems: list[BrokerError] = []
     conflicts: list[str] = []  # objects that changed under the sync, which is soon repeated
+    uncertain: list[Action] = []  # writes that failed, and may have been made all the same
     barred: str = ""  # why the remaining writes were not sent
     events: list[Event] = []
     notices: list[Event] = []  # Events that are sent once, however long they hold
@@ -87,6 +87,7 @@ class StageReport(msgspec.Struct, kw_only=True):
         self.waits += other.waits
         self.problems += other.problems
         self.conflicts += other.conflicts
+        self.uncertain += other.uncertain
         self.barred = self.barred or other.barred
         self.events += other.events
         self.notices += other.notices

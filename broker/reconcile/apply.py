@@ -102,7 +102,8 @@ class ParentUpdater:
         try:
             report.changes.append(Change(action, await self._send(write, after)))
         except ApiError as error:
-            report.changes.append(Change(action, None, str(error), error.invalid, error.outcome_unknown))
+            report.changes.append(Change(action, error=str(error), invalid=error.invalid))
+            report.uncertain += [action] if error.outcome_unknown else []
             if action.verb is Verb.WITHDRAW and error.invalid:
                 # A required field cannot be withdrawn, which must not hold the parent for ever.
                 report.events.append(Event("Warning", "PatchKept", f"the patch stays on {action.target}: {error}"))
@@ -209,6 +210,7 @@ class Applier(ParentUpdater):
             succeeded = await self._write(write, report, after)
         except _Conflict:
             report.conflicts.append(write.action.target)
+            report.uncertain.append(write.action)  # sent again on a new connection, it conflicts with itself
             return False
         return succeeded and (write.then is None or await self._perform(write.then, report, report.changes[-1].result))
 

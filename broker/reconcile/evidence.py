@@ -9,7 +9,7 @@ from broker.model.actions import How, Verb
 from broker.model.keys import HOME, Key, ResourceRef
 from broker.model.record import StageReport
 from broker.plan.cascade import holding
-from broker.plan.children import ChildState
+from broker.plan.children import ChildState, State
 from broker.plan.gate import WRITES_PENDING, DeleteBudget, Evidence, Gated, why_it_may_be_desired
 from broker.plan.retention import after_answers, in_unmarked_holders
 from broker.plan.stages import Plan
@@ -74,6 +74,7 @@ def _from_responses(
         misread={child.name for child in uninstalled if not child.recognised},
         desired_patches=desired.patch_targets,
         incomplete=observed.incomplete or desired.unshown,
+        informed_groups=_informed_groups(desired) if desired.unshown and not observed.incomplete else (),
         retained=retention.retained,
         unretained=retention.unretained,
         in_unmarked_holders=_in_unmarked_holders(observed),
@@ -155,6 +156,15 @@ def _staying(observed: Observed, known: Evidence) -> list[Key]:
 
 def _in_unmarked_holders(observed: Observed) -> Container[Key]:
     return in_unmarked_holders(observed.children, observed.retained, observed.holders) if observed.holders else ()
+
+
+def _informed_groups(desired: Desired) -> set[str]:
+    """A child leaves a waiting group only once that proceeds, so its move must not hold up what the group waits for."""
+    groups = desired.groups
+    unshown = [child for group in groups.values() for child in group.children if child.is_unshown]
+    leaving = (groups.get(child.live.group) for child in unshown if child.live)
+    awaited = {name for group in leaving if group and group.state is State.WAITING for name in group.after}
+    return awaited - {child.desired.group for child in unshown}
 
 
 def _name_holders(desired: Desired) -> set[str]:

@@ -143,7 +143,7 @@ async def _prepare(
     report = await Applier(observed, context).apply(plan, gated)
     report.conflicts.clear()  # the next round sees those objects anew
     record.add(report)
-    remember_outcomes(state, report.changes)
+    remember_outcomes(state, report)
     fetched.written |= {change.result.uid: change.result for change in report.changes if change.result}
     failed = sum(bool(change.error) and change.action.verb is Verb.MARK for change in report.changes)
     return not report.waits and len(report.problems) == failed, not failed

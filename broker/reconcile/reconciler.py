@@ -45,7 +45,7 @@ async def reconcile(context: Context, state: ParentState, record: SyncRecord) ->
         record.notices += server_warnings(change.action for change in record.changes)
     await hide_secret_values(record)
     await _report_health(context, state, record)
-    remember_outcomes(state, record.changes)
+    remember_outcomes(state, record)
     record.seconds = monotonic() - started
     return desired
 
@@ -81,7 +81,7 @@ async def _sync(observed: Observed, context: Context, state: ParentState, record
 
     applier = Applier(observed, context)
     record.add(await applier.apply(plan, gated))
-    record.repeats = bool(desired.groups) and remember_children(state, observed, desired, record.changes)
+    record.repeats = bool(desired.groups) and remember_children(state, observed, desired, record)
     if plan.groups:
         fail_where_refused(plan.groups.values(), record.changes)
         record.groups = group_reports(plan.groups)

@@ -1,10 +1,11 @@
 """What the parent's state keeps of one sync's writes, which spares later syncs their requests."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from time import monotonic
 
 from broker.model.actions import How, Verb
-from broker.model.record import Change
+from broker.model.keys import Key
+from broker.model.record import Change, StageReport
 from broker.model.stored import same_beside_status
 from broker.plan.diff import Baseline
 from broker.plan.ledger import EMPTY
@@ -20,15 +21,17 @@ _MOST_APPLY_ERRORS = 100
 _MARKER_RETRY_SECONDS = 600
 
 
-def remember_children(state: ParentState, observed: Observed, desired: Desired, changes: Sequence[Change]) -> bool:
+def remember_children(state: ParentState, observed: Observed, desired: Desired, applied: StageReport) -> bool:
     """Keeps what the server made of each answer. Gives whether an awaited child's write will cause no event."""
     for key in [key for key in state.children if key not in observed.children]:
         del state.children[key]
     if observed.phase is Phase.SYNCING and "finalize" in observed.definition.hooks:
         state.last_desired = tuple(child.key for child in desired.children)
-    if not changes:
+    if not (applied.changes or applied.uncertain):
         return False
-    results, repeats = {change.action: change.result for change in changes}, False
+    results, repeats = {change.action: change.result for change in applied.changes}, False
+    # A repair only brings back what is remembered.
+    uncertain = {each.last for each in applied.uncertain if each.verb is Verb.UPDATE and not each.drifted_field}
     children = (child for group in desired.groups.values() for child in group.children)
     for child in (*children, *desired.repairs.values()):
         write = child.write
@@ -42,6 +45,8 @@ def remember_children(state: ParentState, observed: Observed, desired: Desired, 
                 repeats = True
             if is_awaited and child.live and same_beside_status(result, child.live):
                 repeats = True
+        elif write and write.last in uncertain and child.desired.group:
+            _forget_child(state, child.desired.key)
     for action in results:
         if action.verb is Verb.DELETE:  # or a group that waits next would put it back
             state.children.pop(action.key, None)
@@ -58,26 +63,31 @@ def remember_children(state: ParentState, observed: Observed, desired: Desired, 
     return repeats
 
 
+def _forget_child(state: ParentState, key: Key) -> None:
+    """Or a group that waits would put it back as it was."""
+    state.children.pop(key, None)
+    (state.kept or {}).pop(key, None)
+
+
 def remember_ledger(state: ParentState, observed: Observed) -> None:
     """A map's input sees only its own outputs, and so cannot tell which entries still hold."""
     if not observed.part:
         state.last.ledger = observed.owed
 
 
-def remember_outcomes(state: ParentState, changes: Iterable[Change]) -> None:
-    for change in changes:
+def remember_outcomes(state: ParentState, applied: StageReport) -> None:
+    for action in applied.uncertain:
+        if action.verb is Verb.RELEASE:
+            _forget_child(state, action.key)
+    for change in applied.changes:
         action = change.action
         if action.verb is Verb.STATUS and change.result and isinstance(action.body, list):
             written, stored = action.body[-1]["value"], change.result.decoded().get("status")
             state.status = status_digests(written, stored)
             is_pruned = written != stored and first_difference(written, written, stored)
             state.pruned_status = PrunedStatus(written, monotonic()) if is_pruned else None
-        elif (action.verb is Verb.RELEASE and not change.error) or (
-            action.verb is Verb.UPDATE and change.outcome_unknown
-        ):
-            # Or a group that waits would put it back as it was.
-            state.children.pop(action.key, None)
-            (state.kept or {}).pop(action.key, None)
+        elif action.verb is Verb.RELEASE and not change.error:
+            _forget_child(state, action.key)
         elif action.verb is Verb.WITHDRAW and change.invalid and action.live:
             refused = {action.key: withdrawal_digest(action.live, action.last.manager)}
             state.refused_withdrawals = (state.refused_withdrawals or {}) | refused

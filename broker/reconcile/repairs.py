@@ -1,7 +1,7 @@
 """A group that waits for its dependencies gets nothing new, and yet keeps what it had as that was last applied."""
 
 from collections.abc import Container, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
@@ -11,6 +11,7 @@ from broker.model.keys import Key, Resource
 from broker.model.record import Event, StageReport
 from broker.model.stored import Stored
 from broker.model.table import Table
+from broker.plan.accepted_edits import with_accepted_edits, with_fields_taken_over
 from broker.plan.children import ChildState, Group, State
 from broker.plan.desired import DesiredChild, marked_like
 from broker.plan.diff import Diff
@@ -91,9 +92,19 @@ def _as_last_known(
         written = baseline.stored if baseline and (baseline.diff is Diff.SAME or not live) else None
         present = None if live is None or live.deleting else live
         for good in (present if key in settled else None, kept.get(key), written, present):
-            if good and (live is None or (live.uid, live.group) == (good.uid, good.group)):
+            if good and (live is None or not _is_superseded(good, live)):
                 yield key, good
                 break
+
+
+def _is_superseded(good: Stored, live: Stored) -> bool:
+    """Only a broker writes a new record of what it applied, so such a change is no edit, however late it came."""
+    if (live.uid, live.group) != (good.uid, good.group):
+        return True
+    if live.version == good.version:
+        return False
+    before, now = (last_applied(each.decoded()) or each.annotations.get(names.APPLIED_DIGEST) for each in (good, live))
+    return bool(before and now and before != now)
 
 
 def _runs_to_an_end(key: Key, stored: Stored) -> bool:
@@ -134,32 +145,25 @@ def _write(
     """A child that would have to be recreated waits with its group."""
     if child.would_stray(child.manifest()["metadata"].get("labels") or {}):  # the selector has changed since
         return None
-    if live is None:
-        return writes_for(observed.definition, child, None).create()
-    if child.rule.method_in(child.group) != "InPlace":
+    if live and child.rule.method_in(child.group) != "InPlace":
         return None
     before = good.decoded()
     if answer:
-        asked, now = answer.manifest(), live.decoded()
-        before = _with_accepted_edits(before, asked, now)
-        child = msgspec.structs.replace(child, raw=encode(_with_accepted_edits(child.manifest(), asked, now)))
+        asked, manifest = answer.manifest(), child.manifest()
+        if live:
+            before, manifest = (with_accepted_edits(each, asked, live.decoded()) for each in (before, manifest))
+        else:
+            manifest = with_fields_taken_over(manifest, asked, before)
+        child = msgspec.structs.replace(child, raw=encode(manifest))
     writes = writes_for(observed.definition, child, live)
+    if live is None:
+        return writes.create()
     drift = first_difference(writes.asked, writes.comparable(before), writes.live_content)
     if drift is None:
         return None
     update = writes.update()
     update.drifted_field = drift
     return update
-
-
-def _with_accepted_edits(former: Any, asked: Any, live: Any) -> Any:
-    """`former` with each value that the child has now and its hook asks for, such as a rotated password."""
-    if not all(isinstance(side, dict) for side in (former, asked, live)):
-        return live if asked == live else former
-    return former | {
-        key: _with_accepted_edits(former[key], asked[key], live[key])
-        for key in former.keys() & asked.keys() & live.keys()
-    }
 
 
 def _not_known(what: str, group: Group) -> Event:

@@ -259,6 +259,13 @@ def test_only_the_gate_can_approve_what_destroys(row):
     assert passes(harmless_first) is action.narrows  # a patch may follow the write that prepares its managedFields
 
 
+@pytest.mark.parametrize("row", [row for row, (_, _, bars) in CASES.items() if INCOMPLETE in bars])
+def test_a_group_that_saw_everything_may_delete_and_recreate_its_own_children_and_no_more(row):
+    action, needed, _ = CASES[row]
+    assert passes(action, **needed, **INCOMPLETE, informed_groups={"db", ""}) is (row in ("delete", "recreate"))
+    assert not passes(action, **needed, **INCOMPLETE, informed_groups={"other"})
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_whatever_else_is_known_nothing_unknown_is_destroyed(seed):
     rng, passed = random.Random(seed), 0

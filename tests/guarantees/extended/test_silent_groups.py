@@ -7,7 +7,7 @@ import pytest
 from tests.guarantees.helpers import assert_survives, spec_as_answer, under_each_strategy
 from tests.support.groups import declared, group, module_from_spec, set_up, wait_states, widget
 from tests.support.hook import Reply
-from tests.support.kinds import CONFIG_MAP, SECRET, WIDGET, uid
+from tests.support.kinds import CONFIG_MAP, DEPLOYMENT, SECRET, WIDGET, uid, workload_spec
 from tests.support.quiet import wait_seen
 from tests.support.waiting import eventually
 
@@ -30,6 +30,38 @@ def rotate(kube, parent, **others):
     parent.settle()
 
 
+def assert_comes_back_whole(kube):
+    before = kube.get(SECRET, "login")
+    kube.delete(SECRET, "login")
+    assert kube.wait_for(SECRET, "login", lambda obj: uid(obj) != uid(before))["data"] == before["data"]
+
+
+def is_update(exchange):
+    return exchange.method in ("PUT", "PATCH") and exchange.path.endswith("/c") and "dryRun" not in exchange.query
+
+
+def modules(lab, child, method="InPlace", **options):
+    """A parent with the declared groups db and app, which has `child` and depends on db. Both are ready."""
+    hook = lab.hook(module_from_spec)
+    groups = [declared("db", hook), declared("app", hook, after=["db"])]
+    rules = [WIDGET.rule(method, readyWhen="object.status.up"), CONFIG_MAP.rule("InPlace"), SECRET.rule("InPlace")]
+    controller = lab.composite(children=rules, groups=groups, **options)
+    parent = controller.parent(db={"children": [widget("db")]}, app={"children": [child]})
+    set_database(lab.kube, parent, True)
+    return parent
+
+
+def keeping_the_password(lab, strategy):
+    def sync(call):  # makes a password up once, and then keeps the one that is there
+        password = call.children(SECRET).get("login", {}).get("data", {}).get("password", b64("first"))
+        login = SECRET("login", data={"user": b64(call.spec["user"]), "password": password})
+        return {"groups": [group("db", widget("db")), group("app", login, after=["db"])]}
+
+    parent = lab.composite(sync, children=[UP, SECRET.rule("InPlace")], applyStrategy=strategy).parent(user="one")
+    set_database(lab.kube, parent, True)
+    return parent
+
+
 @under_each_strategy
 def test_a_child_that_is_put_back_has_its_ignored_field(lab, kube, strategy):
     rules = [UP, SECRET.rule("InPlace", ignoreFields=["data.password"])]
@@ -39,23 +71,13 @@ def test_a_child_that_is_put_back_has_its_ignored_field(lab, kube, strategy):
     set_database(kube, parent, True)
     rotate(kube, parent)
     set_database(kube, parent, False)
-
-    before = kube.get(SECRET, "login")
-    kube.delete(SECRET, "login")
-
-    assert kube.wait_for(SECRET, "login", lambda obj: uid(obj) != uid(before))["data"] == before["data"]
+    assert_comes_back_whole(kube)
 
 
 @under_each_strategy
 @pytest.mark.parametrize("also", ["nothing", "an update waits", "another key is edited"])
 def test_an_edit_that_the_hook_asks_for_too_is_not_undone(lab, kube, strategy, also):
-    def sync(call):  # makes a password up once, and then keeps the one that is there
-        password = call.children(SECRET).get("login", {}).get("data", {}).get("password", b64("first"))
-        login = SECRET("login", data={"user": b64(call.spec["user"]), "password": password})
-        return {"groups": [group("db", widget("db")), group("app", login, after=["db"])]}
-
-    parent = lab.composite(sync, children=[UP, SECRET.rule("InPlace")], applyStrategy=strategy).parent(user="one")
-    set_database(kube, parent, True)
+    parent = keeping_the_password(lab, strategy)
     set_database(kube, parent, False)
     if also == "an update waits":
         parent.edit(user="two")
@@ -66,27 +88,89 @@ def test_an_edit_that_the_hook_asks_for_too_is_not_undone(lab, kube, strategy, a
 
 
 @under_each_strategy
-def test_an_update_whose_reply_was_lost_is_not_undone(lab, kube, proxy, strategy):
-    def is_update(exchange):
-        return exchange.method in ("PUT", "PATCH") and exchange.concerns(CONFIG_MAP) and "dryRun" not in exchange.query
+def test_a_child_that_is_put_back_has_a_field_that_somebody_edited_and_the_hook_kept(lab, kube, strategy):
+    parent = keeping_the_password(lab, strategy)
+    rotate(kube, parent)
+    set_database(kube, parent, False)
+    assert_comes_back_whole(kube)
 
-    hook = lab.hook(module_from_spec)
-    groups = [declared("db", hook), declared("app", hook, after=["db"])]
-    controller = lab.composite({}, children=[UP, CONFIG_MAP.rule("InPlace")], groups=groups, applyStrategy=strategy)
-    parent = controller.parent(db={"children": [widget("db")]}, app={"children": [CONFIG_MAP("c", data={"v": "1"})]})
+
+@under_each_strategy
+def test_an_edit_in_a_list_that_the_hook_asks_for_too_is_not_undone(lab, kube, strategy):
+    def groups(version, *args):
+        web = DEPLOYMENT("web", labels={"v": version}, spec=workload_spec(f"app:{version}", args=args))
+        return [group("db", widget("db")), group("app", web, after=["db"], ready=True)]
+
+    controller = lab.composite(spec_as_answer, children=[UP, DEPLOYMENT.rule("InPlace")], applyStrategy=strategy)
+    parent = controller.parent(groups=groups("1", "a"))
     set_database(kube, parent, True)
+    set_database(kube, parent, False)
+    parent.edit(groups=groups("2", "a", "b"))
+    parent.settle()
+
+    path, fix = "/spec/template/spec/containers/0", {"image": "app:2", "args": ["a", "b"]}
+    edit = [{"op": "replace", "path": f"{path}/{key}", "value": value} for key, value in fix.items()]
+    wait_seen(lab, kube.patch(DEPLOYMENT, "web", edit))
+    parent.settle()
+
+    (container,) = kube.get(DEPLOYMENT, "web")["spec"]["template"]["spec"]["containers"]
+    assert {key: container[key] for key in fix} == fix
+
+
+@under_each_strategy
+def test_an_update_whose_reply_was_lost_is_not_undone(lab, kube, proxy, strategy):
+    parent = modules(lab, SECRET("c", data={"v": b64("1")}), applyStrategy=strategy)
 
     before = len(proxy.exchanges)
     with proxy.losing_replies(is_update):
         with proxy.holding(is_update):
-            parent.edit(app={"children": [CONFIG_MAP("c", data={"v": "2"})]})
+            parent.edit(app={"children": [SECRET("c", data={"v": b64("2")})]})
             update = proxy.wait_for(is_update, after=before)
             set_up(kube, "db", False)
             wait_seen(lab, kube.create(WIDGET("later")))
         eventually(lambda: update.finished)
 
     set_database(kube, parent, False)
+    assert kube.get(SECRET, "c")["data"] == {"v": b64("2")}
+
+
+@under_each_strategy
+def test_an_update_that_lands_late_is_not_undone(lab, kube, proxy, strategy):
+    parent = modules(lab, CONFIG_MAP("c", data={"v": "1"}), applyStrategy=strategy)
+
+    before = len(proxy.exchanges)
+    with proxy.delivering_late(is_update):
+        parent.edit(app={"children": [CONFIG_MAP("c", data={"v": "2"})]})
+        proxy.wait_for(is_update, after=before)
+        set_database(kube, parent, False)
+    eventually(lambda: any(is_update(each) and each.status == 200 for each in proxy.exchanges[before:]))
+    wait_seen(lab, kube.create(CONFIG_MAP("later")))
+
+    parent.settle()
     assert kube.get(CONFIG_MAP, "c")["data"] == {"v": "2"}
+
+
+def test_a_repair_that_gets_a_server_error_is_made_later(lab, kube, proxy):
+    parent = modules(lab, CONFIG_MAP("c", data={"v": "1"}))
+    set_database(kube, parent, False)
+
+    before = len(proxy.exchanges)
+    with proxy.refusing(is_update, 503):
+        kube.patch(CONFIG_MAP, "c", {"data": {"v": "edited"}})
+        repair = proxy.wait_for(is_update, after=before)
+        eventually(lambda: repair.finished)
+
+    kube.wait_for(CONFIG_MAP, "c", lambda obj: obj["data"] == {"v": "1"})
+
+
+def test_a_move_out_of_a_waiting_group_does_not_hold_up_what_that_group_waits_for(lab, kube):
+    parent = modules(lab, CONFIG_MAP("c"), method="Recreate")
+
+    parent.edit(db={"children": [widget("db", 2)]}, app={"children": []}, children=[CONFIG_MAP("c")])
+
+    set_up(kube, "db", size=2)
+    wait_states(parent, db="Ready", app="Ready")
+    parent.wait_call(lambda call: "c" in call.children(CONFIG_MAP))
 
 
 def test_a_hook_that_asks_for_a_failing_groups_child_destroys_nothing_until_it_is_shown_that(lab, kube):
