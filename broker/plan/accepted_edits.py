@@ -5,31 +5,39 @@ from functools import partial
 from typing import Any
 
 from broker.plan.list_items import counterparts, merge_key
+from broker.plan.quantities import same_quantity
 from broker.util.jsontext import Json
 
 
 def with_accepted_edits(applied: Json, asked: Json, live: Json) -> Json:
-    """`applied` with each value that the child has now and its hook asks for."""
-    merged: Json = _with_live(lambda _, wanted, found: wanted == found, applied, asked, live)
-    return merged
+    """`applied` with each value that the child has now and its hook asks for, and without what both have dropped."""
+
+    def choose(before: Any, wanted: Any, found: Any) -> Any:
+        is_respelt = isinstance(found, str) and same_quantity(wanted, found)
+        return found if wanted == found or is_respelt else before
+
+    return _merge(choose, applied, asked, live) or {}
 
 
 def with_fields_taken_over(applied: Json, asked: Json, live: Json) -> Json:
     """`applied` with the hook's fields that it lacks. Whoever edits one takes it out of an apply's record."""
-    merged: Json = _with_live(lambda before, *_: before is None, applied, asked, live)
-    return merged
+
+    def choose(before: Any, wanted: Any, found: Any) -> Any:
+        is_lacking = before is None and wanted is not None
+        return found if is_lacking and not isinstance(found, list) else before  # a list may have others' items
+
+    return _merge(choose, applied, asked, live) or {}
 
 
-def _with_live(takes: Callable[[Any, Any, Any], bool], applied: Any, asked: Any, live: Any) -> Any:
-    if asked is None or live is None:
-        return applied
-    inner = partial(_with_live, takes)
+def _merge(choose: Callable[[Any, Any, Any], Any], applied: Any, asked: Any, live: Any) -> Any:
+    """`choose` gives the value of each field, from its three. None stands for one that is absent."""
+    inner = partial(_merge, choose)
     if isinstance(asked, dict) and isinstance(live, dict) and isinstance(applied, dict | None):
         known = applied or {}
-        taken = {key: inner(known.get(key), wanted, live.get(key)) for key, wanted in asked.items()}
-        return known | {key: value for key, value in taken.items() if value is not None} or applied
-    if takes(applied, asked, live):
-        return live
-    if isinstance(applied, list) and merge_key(applied):
-        return list(map(inner, applied, counterparts(applied, asked), counterparts(applied, live)))
-    return applied
+        fields = {key: inner(known.get(key), asked.get(key), live.get(key)) for key in known | asked}
+        merged = {key: value for key, value in fields.items() if value is not None or known.get(key, 0) is None}
+        return None if applied is None and not merged else merged
+    if isinstance(applied, list) and isinstance(asked, list) and merge_key(applied) and asked != live:
+        items = map(inner, applied, counterparts(applied, asked), counterparts(applied, live))
+        return [item for item in items if item is not None]
+    return choose(applied, asked, live)

@@ -44,7 +44,7 @@ class Evidence(msgspec.Struct, frozen=True, kw_only=True):
     misread: Collection[str] = ()  # the names of objects in an answer whose kind was not recognised
     desired_patches: Collection[Key] | None = None  # None while the hook that sends them has not answered
     incomplete: str = ""  # why what was observed, and shown to the hooks, may not be all that exists
-    informed_groups: Container[str] = ()  # their own hooks saw everything, and what is unseen waits for them
+    informed: Container[Key] = ()  # children whose own hook saw everything, and for which what is unseen waits
 
     retained: Collection[Key] = ()
     unretained: Container[Key] = ()  # an answer has them and does not retain them, and they hold nothing retained
@@ -127,9 +127,7 @@ def _is_known_to_differ(action: Action, evidence: Evidence) -> str | None:
 
 
 def _saw_everything(action: Action, evidence: Evidence) -> str | None:
-    if action.verb in (Verb.DELETE, Verb.RECREATE) and action.live and action.live.group in evidence.informed_groups:
-        return None
-    return evidence.incomplete or None
+    return evidence.incomplete if evidence.incomplete and action.key not in evidence.informed else None
 
 
 def _is_unprotected(action: Action, evidence: Evidence) -> str | None:

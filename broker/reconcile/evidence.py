@@ -74,7 +74,7 @@ def _from_responses(
         misread={child.name for child in uninstalled if not child.recognised},
         desired_patches=desired.patch_targets,
         incomplete=observed.incomplete or desired.unshown,
-        informed_groups=_informed_groups(desired) if desired.unshown and not observed.incomplete else (),
+        informed=_awaited_by_moves(observed, desired) if desired.unshown and not observed.incomplete else (),
         retained=retention.retained,
         unretained=retention.unretained,
         in_unmarked_holders=_in_unmarked_holders(observed),
@@ -158,13 +158,16 @@ def _in_unmarked_holders(observed: Observed) -> Container[Key]:
     return in_unmarked_holders(observed.children, observed.retained, observed.holders) if observed.holders else ()
 
 
-def _informed_groups(desired: Desired) -> set[str]:
-    """A child leaves a waiting group only once that proceeds, so its move must not hold up what the group waits for."""
-    groups = desired.groups
-    unshown = [child for group in groups.values() for child in group.children if child.is_unshown]
-    leaving = (groups.get(child.live.group) for child in unshown if child.live)
-    awaited = {name for group in leaving if group and group.state is State.WAITING for name in group.after}
-    return awaited - {child.desired.group for child in unshown}
+def _awaited_by_moves(observed: Observed, desired: Desired) -> set[Key]:
+    """A child leaves a declared group only once that proceeds, so its move must not hold up what that waits for."""
+    groups, declared = desired.groups, observed.definition.groups.keys()
+    unshown = [child.desired for group in groups.values() for child in group.children if child.is_unshown]
+    if any(child.key not in observed.children for child in unshown):
+        return set()  # it is being taken back, which waits for no group
+    leaving = {observed.children[child.key][1].group for child in unshown} & declared & groups.keys()
+    awaited = {other for name in leaving if groups[name].state is State.WAITING for other in groups[name].after}
+    informed = (awaited & declared) - {child.group for child in unshown}  # each declared group has a hook of its own
+    return {key for key, (_, stored) in observed.children.items() if stored.group in informed}
 
 
 def _name_holders(desired: Desired) -> set[str]:

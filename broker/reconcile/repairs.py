@@ -70,8 +70,12 @@ def repair_waiting_groups(
             continue
         if child := _as_applied(observed, key, table.resource, good, live or good):
             (child,) = marked_like([child], [answered[key]] if key in answered else [])
+            if not _may_repair(child, live):
+                continue
             if write := _write(observed, child, good, live, answered.get(key)):
                 repairs.append(Repair(child, write))
+            elif live:
+                kept[key] = live  # with the edits that stay
         elif live is None:
             del kept[key]
             report.events.append(_not_known(table.resource.describe(*key[1:]), group))
@@ -139,21 +143,24 @@ def _as_applied(observed: Observed, key: Key, resource: Resource, good: Stored, 
     )
 
 
+def _may_repair(child: DesiredChild, live: Stored | None) -> bool:
+    """A child that would have to be recreated waits with its group."""
+    if child.would_stray(child.manifest()["metadata"].get("labels") or {}):  # the selector has changed since
+        return False
+    return live is None or child.rule.method_in(child.group) == "InPlace"
+
+
 def _write(
     observed: Observed, child: DesiredChild, good: Stored, live: Stored | None, answer: DesiredChild | None
 ) -> Action | None:
-    """A child that would have to be recreated waits with its group."""
-    if child.would_stray(child.manifest()["metadata"].get("labels") or {}):  # the selector has changed since
-        return None
-    if live and child.rule.method_in(child.group) != "InPlace":
-        return None
+    """None if there is nothing to undo."""
     before = good.decoded()
     if answer:
         asked, manifest = answer.manifest(), child.manifest()
         if live:
             before, manifest = (with_accepted_edits(each, asked, live.decoded()) for each in (before, manifest))
         else:
-            manifest = with_fields_taken_over(manifest, asked, before)
+            manifest = with_fields_taken_over(with_accepted_edits(manifest, asked, before), asked, before)
         child = msgspec.structs.replace(child, raw=encode(manifest))
     writes = writes_for(observed.definition, child, live)
     if live is None:

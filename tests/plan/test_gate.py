@@ -260,10 +260,10 @@ def test_only_the_gate_can_approve_what_destroys(row):
 
 
 @pytest.mark.parametrize("row", [row for row, (_, _, bars) in CASES.items() if INCOMPLETE in bars])
-def test_a_group_that_saw_everything_may_delete_and_recreate_its_own_children_and_no_more(row):
+def test_only_a_child_whose_own_hook_saw_everything_is_exempt_from_what_another_missed(row):
     action, needed, _ = CASES[row]
-    assert passes(action, **needed, **INCOMPLETE, informed_groups={"db", ""}) is (row in ("delete", "recreate"))
-    assert not passes(action, **needed, **INCOMPLETE, informed_groups={"other"})
+    assert passes(action, **needed, **INCOMPLETE, informed={KEY}) is (action.key == KEY)
+    assert not passes(action, **needed, **INCOMPLETE, informed={KEY._replace(name="other")})
 
 
 @pytest.mark.parametrize("seed", range(5))

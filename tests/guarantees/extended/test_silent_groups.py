@@ -4,7 +4,8 @@ from base64 import b64encode
 
 import pytest
 
-from tests.guarantees.helpers import assert_survives, spec_as_answer, under_each_strategy
+from tests.guarantees.helpers import RETAIN, assert_survives, spec_as_answer, under_each_strategy
+from tests.guarantees.test_restore import restore
 from tests.support.groups import declared, group, module_from_spec, set_up, wait_states, widget
 from tests.support.hook import Reply
 from tests.support.kinds import CONFIG_MAP, DEPLOYMENT, SECRET, WIDGET, uid, workload_spec
@@ -88,8 +89,12 @@ def test_an_edit_that_the_hook_asks_for_too_is_not_undone(lab, kube, strategy, a
 
 
 @under_each_strategy
-def test_a_child_that_is_put_back_has_a_field_that_somebody_edited_and_the_hook_kept(lab, kube, strategy):
+@pytest.mark.parametrize("when", ["before the wait", "while an update waits"])
+def test_a_child_that_is_put_back_has_a_field_that_somebody_edited_and_the_hook_kept(lab, kube, strategy, when):
     parent = keeping_the_password(lab, strategy)
+    if when == "while an update waits":
+        set_database(kube, parent, False)
+        parent.edit(user="two")
     rotate(kube, parent)
     set_database(kube, parent, False)
     assert_comes_back_whole(kube)
@@ -196,3 +201,35 @@ def test_a_hook_that_asks_for_a_failing_groups_child_destroys_nothing_until_it_i
     parent.sync_again()
 
     assert_survives(kube, app)
+
+
+def test_a_move_does_not_hold_up_the_end_of_a_dependencys_protection(lab, kube):
+    parent = modules(lab, CONFIG_MAP("c"))
+    parent.edit(db={"children": [widget("db", annotations=RETAIN)]})
+    kube.wait_for(WIDGET, "db", lambda obj: "ownerReferences" not in obj["metadata"])
+    set_database(kube, parent, True)
+
+    parent.edit(db={"children": [widget("db")]}, app={"children": []}, children=[CONFIG_MAP("c")])
+
+    parent.wait_call(lambda call: "c" in call.children(CONFIG_MAP))
+
+
+def test_a_restore_recreates_no_dependency_before_the_hook_has_seen_a_waiting_groups_secret(lab, kube):
+    def sync(call):
+        login = call.children(SECRET).get("login", {}).get("data") or {"password": b64(made_up)}
+        db = group("db", widget("db", login["password"], labels=ours))
+        return {"groups": [db, group("app", SECRET("login", labels=ours, data=login), after=["db"])]}
+
+    ours, made_up = {"app": "shop"}, "first"
+    rules = [WIDGET.rule("Recreate", readyWhen="object.status.up"), SECRET.rule("InPlace", deletionPolicy="Retain")]
+    parent = lab.composite(sync, children=rules, generateSelector=False).parent(selector={"matchLabels": ours})
+    set_up(kube, "db", size=b64("first"))
+    wait_states(parent, db="Ready", app="Ready")
+    made_up = "second"
+
+    parent, objects = restore(lab, parent, WIDGET, SECRET)
+    parent.wait_call(lambda call: call.children(SECRET))
+    parent.settle()
+
+    for obj in objects:
+        assert_survives(kube, obj)
