@@ -278,7 +278,8 @@ class _Observer:
         return orphans
 
     def _retained(self, children: _Objects) -> tuple[frozenset[Key], dict[Key, frozenset[str]]]:
-        if not (self._definition.may_hold or self._ledger.children):
+        may_retain = self._definition.may_hold or self._ledger.children
+        if not (may_retain or any(names.RETAIN in stored.annotations for _, stored in children.values())):
             return frozenset(), {}
         retained = frozenset(key for key, child in children.items() if is_retained(self._definition, *child))
         if retained and self._may_have_a_successor:  # this controller's rules do not speak for its children

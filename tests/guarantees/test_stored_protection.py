@@ -293,3 +293,17 @@ def test_what_a_child_once_held_does_not_prolong_a_later_protection(lab, kube):
     kube.wait_for(SECRET, "issuer", lambda obj: "retain" in marks(obj))
     parent.edit(children=[SECRET("issuer")])
     kube.wait_for(SECRET, "issuer", lambda obj: "retain" not in marks(obj))
+
+
+def test_a_retained_childs_mark_counts_under_a_controller_that_retains_nothing(lab, kube):
+    """As after `kubectl rollout undo` to a revision in which it was retained."""
+    controller = lab.composite()
+    parent = controller.parent(children=[CONFIG_MAP("a")])
+    parent.settle()
+    controller.sync.stop()
+    child = kube.annotate(CONFIG_MAP, "a", {"hookbroker.io/retain": "true"})
+    parent.edit(children=[])
+    controller.sync.start()
+
+    kube.wait_for(CONFIG_MAP, "a", lambda obj: "ownerReferences" not in obj["metadata"])
+    assert_survives(kube, child)

@@ -6,6 +6,7 @@ import pytest
 
 from tests.guarantees.extended.test_admitted_fields import admit_updates_too, lift_policy, mirror
 from tests.guarantees.helpers import (
+    CLAIM,
     admit_creates,
     assert_survives,
     deny_updates,
@@ -207,3 +208,28 @@ def test_a_new_label_after_a_switch_to_dynamic_apply_does_not_run_a_job_again(la
         parent.edit(children=job("2"))
     parent.settle()
     assert assert_survives(kube, child)["metadata"]["labels"]["v"] == "2"
+
+
+ECHOED = {
+    SERVICE: {"ports": [{"port": 80}]},
+    JOB: {"suspend": True, "template": {"spec": pod_spec() | {"restartPolicy": "Never"}}},
+    CLAIM: {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}},
+}
+
+
+@under_each_strategy
+@pytest.mark.parametrize(("kind", "method"), [(SERVICE, "Recreate"), (CLAIM, "Recreate"), (JOB, "InPlaceOrRecreate")])
+def test_a_child_stays_when_its_hook_starts_and_stops_echoing_it(lab, kube, strategy, kind, method):
+    def sync(call):
+        return {
+            "children": list(call.children(kind).values()) if call.spec.get("echo") else [kind("a", spec=ECHOED[kind])]
+        }
+
+    controller = lab.composite(sync, children=[kind.rule(method)], applyStrategy=strategy)
+    parent = controller.parent()
+    child = kube.wait_for(kind, "a")
+    for echo in (True, False):
+        parent.edit(echo=echo)
+        parent.sync_again()
+        parent.sync_again()
+        assert_survives(kube, child)
