@@ -6,15 +6,14 @@ from typing import Any
 
 from broker.plan.list_items import counterparts, merge_key
 from broker.plan.quantities import same_quantity
-from broker.util.jsontext import Json
+from broker.util.jsontext import Json, without
 
 
 def with_accepted_edits(applied: Json, asked: Json, live: Json) -> Json:
     """`applied` with each value that the child has now and its hook asks for, and without what both have dropped."""
 
     def choose(before: Any, wanted: Any, found: Any) -> Any:
-        is_respelt = isinstance(found, str) and same_quantity(wanted, found)
-        return found if wanted == found or is_respelt else before
+        return found if wanted == found or _is_respelt(wanted, found) else before
 
     return _merge(choose, applied, asked, live) or {}
 
@@ -23,10 +22,19 @@ def with_fields_taken_over(applied: Json, asked: Json, live: Json) -> Json:
     """`applied` with the hook's fields that it lacks. Whoever edits one takes it out of an apply's record."""
 
     def choose(before: Any, wanted: Any, found: Any) -> Any:
-        is_lacking = before is None and wanted is not None
-        return found if is_lacking and not isinstance(found, list) else before  # a list may have others' items
+        if before is not None or wanted is None:
+            return before
+        is_keyed = isinstance(wanted, list) and merge_key(wanted)
+        return (list(filter(None, counterparts(wanted, found))) or None) if is_keyed else found
 
-    return _merge(choose, applied, asked, live) or {}
+    metadata = without(asked.get("metadata") or {}, "finalizers")  # the child may have others' too
+    return _merge(choose, applied, asked | {"metadata": metadata}, live) or {}
+
+
+def _is_respelt(wanted: Any, found: Any) -> bool:
+    """Two strings without a unit may be versions, of which 1.10 is not 1.1."""
+    is_amount = not isinstance(wanted, str) or any(str(side)[-1:].isalpha() for side in (wanted, found))
+    return is_amount and isinstance(found, str) and same_quantity(wanted, found)
 
 
 def _merge(choose: Callable[[Any, Any, Any], Any], applied: Any, asked: Any, live: Any) -> Any:

@@ -80,7 +80,7 @@ def _is_new(writes: ChildWrites, baseline: Baseline | None, recreating: bool) ->
     """Whether the response is known to have changed."""
     if writes.answer_changed or (writes.nulls_changed and not recreating):
         return True
-    if not (baseline and baseline.diff is Diff.SAME and baseline.digest != writes.digest):
+    if not (baseline and baseline.diff is Diff.SAME and baseline.digest != writes.digest) or writes.ends_an_echo:
         return False
     # The digest also changes with nulls, ignored fields and the generated label, none of which is worth a new child.
     is_as_recorded = writes.answer_unchanged and not writes.desired.resource.is_secret

@@ -108,10 +108,17 @@ class ChildForms:
     def _answer(self) -> Json:
         return self._as_answer(self._recordable(self.desired_content))
 
+    @property
+    def ends_an_echo(self) -> bool:
+        """Whether the record is of an echo of the child, whose defaults this answer would be recreated for dropping."""
+        if not dig(self._last_applied, "metadata", "uid") or self._manifest["metadata"].get("uid"):
+            return False
+        return self.desired.is_replaced or self.desired.rule.recreates_immutable
+
     @cached_property
     def _recorded(self) -> Json | None:
         recorded = self._last_applied
-        if recorded is None:
+        if recorded is None or self.ends_an_echo:
             return None
         recorded = with_metadata(recorded, namespace=self.desired.key.namespace)  # a restore may have changed it
         return self._without_former_label(self._as_answer(self.comparable(without_parent_records(recorded))))

@@ -3,13 +3,11 @@
 from dataclasses import replace
 from uuid import uuid4
 
-from msgspec import Raw
-
 from broker.definition.controller import Definition
 from broker.model import names
 from broker.model.actions import Action, How, Verb, edit_metadata, identity
 from broker.model.stored import Stored
-from broker.plan.desired import TTL, DesiredChild, read_heading
+from broker.plan.desired import TTL, DesiredChild
 from broker.plan.field_transfers import as_if_applied, following_the_kind
 from broker.plan.forms import ChildForms
 from broker.plan.given_up_fields import after_emptying, keeping_unheld
@@ -168,23 +166,11 @@ class ChildWrites(ChildForms):
         """For a child whose content is right: the write that brings its annotation up to date, if it needs one."""
         if self._annotation is not None:
             answer = as_recorded(self._answer, self._empty_keys) if self._empty_keys else self._answer
-            return (
-                None
-                if self._recorded == answer or self._is_echo_that_could_recreate()
-                else self.annotate(names.LAST_APPLIED, self._annotation)
-            )
+            return None if self._recorded == answer else self.annotate(names.LAST_APPLIED, self._annotation)
         if self._has_annotation:  # the hook's own values would undo what admission made of them
             return self._sparing(self.asked, self.asked, self.asked)._hand_over(Verb.MARK)
         is_outdated = self.digest_is_outdated or self._moved
         return self.annotate(names.APPLIED_DIGEST, self._stable_digest) if is_outdated else None
-
-    def _is_echo_that_could_recreate(self) -> bool:
-        """Were an echo of the child recorded, the hook's usual response would seem to drop the server's defaults."""
-        assert self.live
-        desired = self.desired
-        may_recreate = desired.rule.recreates_immutable or desired.rule.method_in(desired.group) != "InPlace"
-        sent_uid = read_heading(Raw(desired.raw), desired.place).metadata.uid
-        return may_recreate and self._recorded is not None and sent_uid == self.live.uid
 
     def annotate(self, key: str, value: str) -> Action:
         assert self.live

@@ -18,6 +18,7 @@ def item(**fields):
         ({"a": 1}, {}, {}, {}),
         ({"a": 1}, {}, {"a": 2}, {"a": 1}),
         ({"a": 1}, {"a": 1}, {}, {"a": 1}),
+        ({"a": "1.10"}, {"a": "1.10"}, {"a": "1.1"}, {"a": "1.10"}),
         ({"a": None}, {}, {}, {"a": None}),
         ({"a": "1Gi"}, {"a": "2048Mi"}, {"a": "2Gi"}, {"a": "2Gi"}),
         (item(v=1), {"items": [{"name": "b"}]}, {"items": []}, {"items": []}),
@@ -37,7 +38,9 @@ def test_an_edit_is_accepted_if_the_hook_asks_for_its_value(applied, asked, live
         ({"a": 1}, {"a": 2, "b": 2}, {"a": 3, "b": 3, "c": 3}, {"a": 1, "b": 3}),
         ({}, {"new": 1}, {}, {}),
         ({"a": 1}, {}, {}, {"a": 1}),
-        ({}, {"finalizers": ["ours"]}, {"finalizers": ["theirs"]}, {}),
+        ({}, {"metadata": {"finalizers": ["ours"]}}, {"metadata": {"finalizers": ["theirs"]}}, {}),
+        ({}, {"args": ["a"]}, {"args": ["a", "b"]}, {"args": ["a", "b"]}),
+        ({}, item(v=1), {"items": [{"name": "theirs"}, {"name": "a", "v": 2}]}, item(v=2)),
         (item(), item(v=1), item(v=2, default=1), item(v=2)),
     ],
 )

@@ -213,7 +213,7 @@ def test_a_new_label_after_a_switch_to_dynamic_apply_does_not_run_a_job_again(la
 ECHOED = {
     SERVICE: {"ports": [{"port": 80}]},
     JOB: {"suspend": True, "template": {"spec": pod_spec() | {"restartPolicy": "Never"}}},
-    CLAIM: {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}},
+    CLAIM: {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1024Mi"}}},
 }
 
 
@@ -233,3 +233,21 @@ def test_a_child_stays_when_its_hook_starts_and_stops_echoing_it(lab, kube, stra
         parent.sync_again()
         parent.sync_again()
         assert_survives(kube, child)
+
+
+def test_a_claim_stays_if_its_method_becomes_recreate_during_an_echo(lab, kube):
+    def sync(call):
+        echo = call.spec.get("echo") and list(call.children(CLAIM).values())
+        return {"children": echo or [CLAIM("a", spec=ECHOED[CLAIM])]}
+
+    controller = lab.composite(sync, children=[CLAIM.rule("InPlace")])
+    parent = controller.parent(echo=True)
+    claim = kube.wait_for(CLAIM, "a")
+    parent.sync_again()
+    reconfigure(controller, childResources=[CLAIM.rule("Recreate")])
+
+    parent.edit(echo=False)
+    parent.sync_again()
+    parent.sync_again()
+
+    assert_survives(kube, claim)
