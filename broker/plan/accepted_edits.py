@@ -9,11 +9,16 @@ from broker.plan.quantities import same_quantity
 from broker.util.jsontext import Json, without
 
 
-def with_accepted_edits(applied: Json, asked: Json, live: Json) -> Json:
-    """`applied` with each value that the child has now and its hook asks for, and without what both have dropped."""
+def with_accepted_edits(applied: Json, asked: Json, live: Json, *, as_stored: bool = False) -> Json:
+    """`applied` with each value that the child has now and its hook asks for, and without what both have dropped.
+
+    Amounts are spelt as the hook does, or else its next answer would seem new.
+    """
 
     def choose(before: Any, wanted: Any, found: Any) -> Any:
-        return found if wanted == found or _is_respelt(wanted, found) else before
+        if wanted == found or _is_respelt(wanted, found):
+            return found if as_stored else wanted
+        return before
 
     return _merge(choose, applied, asked, live) or {}
 
@@ -32,9 +37,8 @@ def with_fields_taken_over(applied: Json, asked: Json, live: Json) -> Json:
 
 
 def _is_respelt(wanted: Any, found: Any) -> bool:
-    """Two strings without a unit may be versions, of which 1.10 is not 1.1."""
-    is_amount = not isinstance(wanted, str) or any(str(side)[-1:].isalpha() for side in (wanted, found))
-    return is_amount and isinstance(found, str) and same_quantity(wanted, found)
+    """The server stores no amount with a decimal point. Such a string may be a version, and 1.10 is not 1.1."""
+    return isinstance(found, str) and "." not in found and same_quantity(wanted, found)
 
 
 def _merge(choose: Callable[[Any, Any, Any], Any], applied: Any, asked: Any, live: Any) -> Any:

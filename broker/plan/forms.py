@@ -110,10 +110,13 @@ class ChildForms:
 
     @property
     def ends_an_echo(self) -> bool:
-        """Whether the record is of an echo of the child, whose defaults this answer would be recreated for dropping."""
-        if not dig(self._last_applied, "metadata", "uid") or self._manifest["metadata"].get("uid"):
-            return False
-        return self.desired.is_replaced or self.desired.rule.recreates_immutable
+        """Then the record says nothing of what the hook usually asks for."""
+        return self._is_risky_echo(self._last_applied) and not self._is_risky_echo(self._manifest)
+
+    def _is_risky_echo(self, manifest: Json | None) -> bool:
+        """It has the server's defaults, and a later answer without them could recreate the child."""
+        may_recreate = self.desired.is_replaced or self.desired.rule.recreates_immutable
+        return may_recreate and self.live is not None and dig(manifest, "metadata", "uid") == self.live.uid
 
     @cached_property
     def _recorded(self) -> Json | None:

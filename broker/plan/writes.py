@@ -166,11 +166,19 @@ class ChildWrites(ChildForms):
         """For a child whose content is right: the write that brings its annotation up to date, if it needs one."""
         if self._annotation is not None:
             answer = as_recorded(self._answer, self._empty_keys) if self._empty_keys else self._answer
-            return None if self._recorded == answer else self.annotate(names.LAST_APPLIED, self._annotation)
+            if self._recorded == answer or self._keeps_its_record:
+                return None
+            return self.annotate(names.LAST_APPLIED, self._annotation)
         if self._has_annotation:  # the hook's own values would undo what admission made of them
             return self._sparing(self.asked, self.asked, self.asked)._hand_over(Verb.MARK)
         is_outdated = self.digest_is_outdated or self._moved
         return self.annotate(names.APPLIED_DIGEST, self._stable_digest) if is_outdated else None
+
+    @property
+    def _keeps_its_record(self) -> bool:
+        """During an echo. A group that can wait needs the echo itself, since it repairs from the record."""
+        can_wait = names.DEPENDS_ON in self.desired.marks.annotations
+        return self._recorded is not None and not can_wait and self._is_risky_echo(self._manifest)
 
     def annotate(self, key: str, value: str) -> Action:
         assert self.live

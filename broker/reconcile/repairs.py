@@ -158,7 +158,8 @@ def _write(
     if answer:
         asked, manifest = answer.manifest(), child.manifest()
         if live:
-            before, manifest = (with_accepted_edits(each, asked, live.decoded()) for each in (before, manifest))
+            before = with_accepted_edits(before, asked, live.decoded(), as_stored=True)
+            manifest = with_accepted_edits(manifest, asked, live.decoded())
         else:
             manifest = with_fields_taken_over(with_accepted_edits(manifest, asked, before), asked, before)
         child = msgspec.structs.replace(child, raw=encode(manifest))

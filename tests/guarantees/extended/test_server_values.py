@@ -251,3 +251,18 @@ def test_a_claim_stays_if_its_method_becomes_recreate_during_an_echo(lab, kube):
     parent.sync_again()
 
     assert_survives(kube, claim)
+
+
+def test_what_the_hook_drops_as_it_stops_echoing_goes(lab, kube):
+    def sync(call):
+        echo = call.spec.get("echo") and list(call.children(SERVICE).values())
+        return {"children": echo or [SERVICE("a", spec=ECHOED[SERVICE] | call.spec["more"])]}
+
+    parent = lab.composite(sync, children=[SERVICE.rule("InPlaceOrRecreate")]).parent(more={"selector": {"a": "b"}})
+    kube.wait_for(SERVICE, "a")
+    parent.edit(echo=True)
+    parent.sync_again()
+
+    parent.edit(echo=False, more={"selector": None})
+
+    kube.wait_for(SERVICE, "a", lambda obj: "selector" not in obj["spec"])

@@ -4,7 +4,7 @@ from base64 import b64encode
 
 import pytest
 
-from tests.guarantees.helpers import RETAIN, assert_survives, spec_as_answer, under_each_strategy
+from tests.guarantees.helpers import CLAIM, RETAIN, assert_survives, spec_as_answer, under_each_strategy
 from tests.guarantees.test_restore import restore
 from tests.support.groups import declared, group, module_from_spec, set_up, wait_states, widget
 from tests.support.hook import Reply
@@ -233,3 +233,17 @@ def test_a_restore_recreates_no_dependency_before_the_hook_has_seen_a_waiting_gr
 
     for obj in objects:
         assert_survives(kube, obj)
+
+
+def test_a_claim_that_was_put_back_stays_when_its_group_proceeds(lab, kube):
+    claim = CLAIM("data", spec={"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1024Mi"}}})
+    controller = lab.composite(spec_as_answer, children=[UP, CLAIM.rule("Recreate", readyWhen="true")])
+    parent = controller.parent(groups=[group("db", widget("db")), group("app", claim, after=["db"])])
+    set_database(kube, parent, True)
+    set_database(kube, parent, False)
+    first = kube.delete(CLAIM, "data")
+    second = kube.wait_for(CLAIM, "data", lambda obj: uid(obj) != uid(first))
+
+    set_database(kube, parent, True)
+
+    assert_survives(kube, second)
