@@ -110,13 +110,13 @@ class ChildForms:
 
     @property
     def ends_an_echo(self) -> bool:
-        """Then the record says nothing of what the hook usually asks for."""
-        return self._is_risky_echo(self._last_applied) and not self._is_risky_echo(self._manifest)
+        """Then the record says nothing of what the hook usually asks for. Its UID may be from before a restore."""
+        was_echo = bool(dig(self._last_applied, "metadata", "uid"))
+        return was_echo and self._may_recreate and not self._manifest["metadata"].get("uid")
 
-    def _is_risky_echo(self, manifest: Json | None) -> bool:
-        """It has the server's defaults, and a later answer without them could recreate the child."""
-        may_recreate = self.desired.is_replaced or self.desired.rule.recreates_immutable
-        return may_recreate and self.live is not None and dig(manifest, "metadata", "uid") == self.live.uid
+    @property
+    def _may_recreate(self) -> bool:
+        return self.desired.is_replaced or self.desired.rule.recreates_immutable
 
     @cached_property
     def _recorded(self) -> Json | None:

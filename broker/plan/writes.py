@@ -166,8 +166,10 @@ class ChildWrites(ChildForms):
         """For a child whose content is right: the write that brings its annotation up to date, if it needs one."""
         if self._annotation is not None:
             answer = as_recorded(self._answer, self._empty_keys) if self._empty_keys else self._answer
-            if self._recorded == answer or self._keeps_its_record:
+            if self._recorded == answer:
                 return None
+            if self._keeps_its_record:
+                return self.blank_recorded_values() if self.desired.resource.is_secret else None
             return self.annotate(names.LAST_APPLIED, self._annotation)
         if self._has_annotation:  # the hook's own values would undo what admission made of them
             return self._sparing(self.asked, self.asked, self.asked)._hand_over(Verb.MARK)
@@ -176,9 +178,13 @@ class ChildWrites(ChildForms):
 
     @property
     def _keeps_its_record(self) -> bool:
-        """During an echo. A group that can wait needs the echo itself, since it repairs from the record."""
+        """An echo has the server's defaults, and the hook's usual answer could recreate the child for dropping them.
+
+        A group that can wait needs the echo itself, since it repairs from the record.
+        """
         can_wait = names.DEPENDS_ON in self.desired.marks.annotations
-        return self._recorded is not None and not can_wait and self._is_risky_echo(self._manifest)
+        is_echo = self.live is not None and self._manifest["metadata"].get("uid") == self.live.uid
+        return is_echo and self._may_recreate and self._recorded is not None and not can_wait
 
     def annotate(self, key: str, value: str) -> Action:
         assert self.live

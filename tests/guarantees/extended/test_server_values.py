@@ -1,5 +1,6 @@
 """Telling an edit from a value that the server has filled in, or spells otherwise."""
 
+import json
 from base64 import encodebytes
 
 import pytest
@@ -15,8 +16,20 @@ from tests.guarantees.helpers import (
     reconfigure,
     under_each_strategy,
 )
-from tests.support.groups import declared, module_from_spec
-from tests.support.kinds import DEPLOYMENT, JOB, POD, SECRET, SERVICE, STATEFUL_SET, pod_spec, workload_spec
+from tests.guarantees.test_restore import restore, wait_taken_back
+from tests.support.groups import declared, group, module_from_spec
+from tests.support.kinds import (
+    DEPLOYMENT,
+    JOB,
+    LAST_APPLIED,
+    POD,
+    SECRET,
+    SERVICE,
+    STATEFUL_SET,
+    pod_spec,
+    uid,
+    workload_spec,
+)
 
 
 def forget(controller, parent):
@@ -266,3 +279,31 @@ def test_what_the_hook_drops_as_it_stops_echoing_goes(lab, kube):
     parent.edit(echo=False, more={"selector": None})
 
     kube.wait_for(SERVICE, "a", lambda obj: "selector" not in obj["spec"])
+
+
+def test_a_claim_that_is_restored_during_a_recorded_echo_stays_when_that_ends(lab, kube):
+    def sync(call):
+        echo = call.spec.get("echo") and list(call.children(CLAIM).values())
+        return {"groups": [group("db"), group("app", *echo or [CLAIM("a", spec=ECHOED[CLAIM])], after=["db"])]}
+
+    parent = lab.composite(sync, children=[CLAIM.rule("Recreate", readyWhen="true")]).parent(echo=True)
+    kube.wait_for(CLAIM, "a", lambda obj: uid(obj) in obj["metadata"]["annotations"][LAST_APPLIED])
+    parent, (claim,) = restore(lab, parent, CLAIM)
+    wait_taken_back(kube, parent, [claim])
+
+    parent.edit(echo=False)
+    parent.sync_again()
+    parent.sync_again()
+
+    assert_survives(kube, claim)
+
+
+def test_values_that_metacontroller_recorded_are_blanked_during_an_echo(lab, kube):
+    secret = SECRET("s", data={"k": "eA=="})
+    rules = [SECRET.rule("InPlaceOrRecreate")]
+    lab.composite(lambda call: {"children": list(call.children(SECRET).values()) or [secret]}, children=rules).parent()
+    kube.wait_for(SECRET, "s")
+
+    kube.annotate(SECRET, "s", {LAST_APPLIED: json.dumps(secret)})
+
+    kube.wait_for(SECRET, "s", lambda obj: "eA==" not in obj["metadata"]["annotations"][LAST_APPLIED])
