@@ -348,13 +348,14 @@ def _aliases(patches: Iterable[Patch], keys: set[Key], observed: Observed, reade
 
 def _unshown(observed: Observed, groups: Mapping[str, Group]) -> str:
     """About a child whose hook has answered without seeing it."""
-    for child in (child for group in groups.values() for child in group.children if child.is_unshown):
-        if child.live is None:
-            return f"{child.desired.title} may exist, since the watch of its kind is not loaded"
-        if child.desired.key not in observed.children:
-            return f"no hook has seen {child.desired.title}, which is being taken back"
-        return f"{child.desired.title} is moving to a hook that has not seen it yet"
-    return ""
+    child = next((child for group in groups.values() for child in group.children if child.is_unshown), None)
+    if child is None:
+        return ""
+    if child.live is None:
+        return f"{child.desired.title} may exist, since the watch of its kind is not loaded"
+    if child.desired.key not in observed.children:
+        return f"no hook has seen {child.desired.title}, which is being taken back"
+    return f"{child.desired.title} is moving to a hook that has not seen it yet"
 
 
 def _next_step(dry_runs: DryRuns, result: Stored | None) -> Action | DiffResult:

@@ -158,8 +158,9 @@ def _write(
     if answer:
         asked, manifest = answer.manifest(), child.manifest()
         if live:
-            before = with_accepted_edits(before, asked, live.decoded(), as_stored=True)
-            manifest = with_accepted_edits(manifest, asked, live.decoded())
+            now = live.decoded()
+            before = with_accepted_edits(before, asked, now, as_stored=True)
+            manifest = with_accepted_edits(manifest, asked, now)
         else:
             manifest = with_fields_taken_over(with_accepted_edits(manifest, asked, before), asked, before)
         child = msgspec.structs.replace(child, raw=encode(manifest))

@@ -124,6 +124,10 @@ def allow(call, *json_patch):
     return _review(call, allowed=True, **patch if json_patch else {})
 
 
+def patches_target(exchange):
+    return exchange.method == "PATCH" and exchange.path.endswith("/target")
+
+
 def patching(*json_patch):
     return lambda call: allow(call, *json_patch)
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.guarantees.helpers import admit_creates, allow, reconfigure, spec_as_answer
+from tests.guarantees.helpers import admit_creates, allow, patches_target, reconfigure, spec_as_answer
 from tests.support.kinds import CONFIG_MAP, NO_SUBRESOURCE, SECRET, owner_reference
 from tests.support.waiting import eventually
 
@@ -124,9 +124,6 @@ def test_a_patch_with_an_empty_map_leaves_what_admission_put_there(lab, kube, fi
 
 
 def test_a_withdrawal_leaves_a_finalizer_that_a_delete_has_just_added(lab, kube, proxy):
-    def is_apply(exchange):
-        return exchange.method == "PATCH" and exchange.path.endswith("/target")
-
     kube.create(CONFIG_MAP("target"))
     controller = lab.composite(spec_as_answer, children=[SECRET.rule()], patchResources=[CONFIG_MAP.rule()])
     parent = controller.parent(patches=[CONFIG_MAP("target", finalizers=OURS["finalizers"])])
@@ -135,10 +132,10 @@ def test_a_withdrawal_leaves_a_finalizer_that_a_delete_has_just_added(lab, kube,
     kube.create(SECRET("dependent", ownerReferences=[owner], finalizers=["lab.test/theirs"]))
     parent.settle()
 
-    with proxy.holding(is_apply):
+    with proxy.holding(patches_target):
         before = len(proxy.exchanges)
         parent.edit(patches=[])
-        proxy.wait_for(is_apply, after=before)
+        proxy.wait_for(patches_target, after=before)
         kube.delete(CONFIG_MAP, "target", propagation="Foreground")
 
     assert metadata_once_ours_is_gone(kube, "target")["finalizers"] == ["foregroundDeletion"]

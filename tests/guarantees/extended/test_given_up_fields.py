@@ -5,7 +5,7 @@ from itertools import count
 
 import pytest
 
-from tests.guarantees.helpers import admit_creates, allow, new_kind, reconfigure, spec_as_answer
+from tests.guarantees.helpers import admit_creates, allow, new_kind, patches_target, reconfigure, spec_as_answer
 from tests.support.kinds import (
     CONFIG_MAP,
     CRD,
@@ -244,10 +244,6 @@ def is_patched(obj):
     return any(entry["manager"].startswith("hookbroker.io/") for entry in obj["metadata"].get("managedFields", []))
 
 
-def is_write(exchange):
-    return exchange.method == "PATCH" and exchange.path.endswith("/target")
-
-
 @pytest.mark.parametrize("how", ["withdrawn", "narrowed"])
 @pytest.mark.parametrize(("field", "during"), [("spec", "the call"), ("spec", "the write"), ("status", "the write")])
 def test_a_map_that_is_given_up_keeps_a_key_that_somebody_has_just_added(lab, kube, proxy, field, during, how):
@@ -260,11 +256,11 @@ def test_a_map_that_is_given_up_keeps_a_key_that_somebody_has_just_added(lab, ku
     parent.settle()
 
     before = len(proxy.exchanges)
-    with controller.sync.held() if during == "the call" else proxy.holding(is_write):
+    with controller.sync.held() if during == "the call" else proxy.holding(patches_target):
         parent.edit(patches=remaining)
         parent.wait_call(lambda call: call.spec["patches"] == remaining)
         if during == "the write":
-            proxy.wait_for(is_write, after=before)
+            proxy.wait_for(patches_target, after=before)
         kube.patch(kind, "target", {field: {"map": {"theirs": "1"}}})
 
     target = kube.wait_for(kind, "target", lambda obj: "ours" not in obj.get(field, {}).get("map", {}))
@@ -281,9 +277,9 @@ def test_unheld_values_stay_when_the_other_holder_of_a_key_lets_go_during_the_wi
     parent.settle()
 
     before = len(proxy.exchanges)
-    with proxy.holding(is_write):
+    with proxy.holding(patches_target):
         parent.delete()
-        proxy.wait_for(is_write, after=before)
+        proxy.wait_for(patches_target, after=before)
         kube.apply(SECRET("target", stringData={"password": "hunter2"}))
 
     parent.wait_gone()

@@ -230,6 +230,16 @@ ECHOED = {
 }
 
 
+def echoing(kind):
+    """A hook that returns the child which it is shown while `spec.echo` is set, and its usual one otherwise."""
+
+    def sync(call):
+        echo = call.spec.get("echo") and list(call.children(kind).values())
+        return {"children": echo or [kind("a", spec=ECHOED[kind] | call.spec.get("more", {}))]}
+
+    return sync
+
+
 @under_each_strategy
 @pytest.mark.parametrize(("kind", "method"), [(SERVICE, "Recreate"), (CLAIM, "Recreate"), (JOB, "InPlaceOrRecreate")])
 def test_a_child_stays_when_its_hook_starts_and_stops_echoing_it(lab, kube, strategy, kind, method):
@@ -249,11 +259,7 @@ def test_a_child_stays_when_its_hook_starts_and_stops_echoing_it(lab, kube, stra
 
 
 def test_a_claim_stays_if_its_method_becomes_recreate_during_an_echo(lab, kube):
-    def sync(call):
-        echo = call.spec.get("echo") and list(call.children(CLAIM).values())
-        return {"children": echo or [CLAIM("a", spec=ECHOED[CLAIM])]}
-
-    controller = lab.composite(sync, children=[CLAIM.rule("InPlace")])
+    controller = lab.composite(echoing(CLAIM), children=[CLAIM.rule("InPlace")])
     parent = controller.parent(echo=True)
     claim = kube.wait_for(CLAIM, "a")
     parent.sync_again()
@@ -267,11 +273,9 @@ def test_a_claim_stays_if_its_method_becomes_recreate_during_an_echo(lab, kube):
 
 
 def test_what_the_hook_drops_as_it_stops_echoing_goes(lab, kube):
-    def sync(call):
-        echo = call.spec.get("echo") and list(call.children(SERVICE).values())
-        return {"children": echo or [SERVICE("a", spec=ECHOED[SERVICE] | call.spec["more"])]}
-
-    parent = lab.composite(sync, children=[SERVICE.rule("InPlaceOrRecreate")]).parent(more={"selector": {"a": "b"}})
+    parent = lab.composite(echoing(SERVICE), children=[SERVICE.rule("InPlaceOrRecreate")]).parent(
+        more={"selector": {"a": "b"}}
+    )
     kube.wait_for(SERVICE, "a")
     parent.edit(echo=True)
     parent.sync_again()
@@ -283,8 +287,7 @@ def test_what_the_hook_drops_as_it_stops_echoing_goes(lab, kube):
 
 def test_a_claim_that_is_restored_during_a_recorded_echo_stays_when_that_ends(lab, kube):
     def sync(call):
-        echo = call.spec.get("echo") and list(call.children(CLAIM).values())
-        return {"groups": [group("db"), group("app", *echo or [CLAIM("a", spec=ECHOED[CLAIM])], after=["db"])]}
+        return {"groups": [group("db"), group("app", *echoing(CLAIM)(call)["children"], after=["db"])]}
 
     parent = lab.composite(sync, children=[CLAIM.rule("Recreate", readyWhen="true")]).parent(echo=True)
     kube.wait_for(CLAIM, "a", lambda obj: uid(obj) in obj["metadata"]["annotations"][LAST_APPLIED])
