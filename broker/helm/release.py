@@ -164,7 +164,8 @@ def _found_installed(live: list[Json]) -> list[Json]:
     found = []
     for obj in _lasting(_INSTALL, live):
         asked, derived = as_asked(obj), [names.DELETION_POLICY] if is_kept(obj) else []
-        found.append(with_metadata(asked, annotations=without(asked["metadata"].get("annotations") or {}, *derived)))
+        annotations = without(asked["metadata"].get("annotations") or {}, *derived)
+        found.append(with_metadata(asked, annotations=annotations, uid=None))
     return found
 
 

@@ -164,27 +164,29 @@ class ChildWrites(ChildForms):
 
     def record(self) -> Action | None:
         """For a child whose content is right: the write that brings its annotation up to date, if it needs one."""
+        if self.is_passing_echo:
+            return self.blank_recorded_values() if self.desired.resource.is_secret else None
         if self._annotation is not None:
             answer = as_recorded(self._answer, self._empty_keys) if self._empty_keys else self._answer
-            if self._recorded == answer:
-                return None
-            if self._keeps_its_record:
-                return self.blank_recorded_values() if self.desired.resource.is_secret else None
-            return self.annotate(names.LAST_APPLIED, self._annotation)
+            return None if self._recorded == answer else self.annotate(names.LAST_APPLIED, self._annotation)
         if self._has_annotation:  # the hook's own values would undo what admission made of them
             return self._sparing(self.asked, self.asked, self.asked)._hand_over(Verb.MARK)
         is_outdated = self.digest_is_outdated or self._moved
         return self.annotate(names.APPLIED_DIGEST, self._stable_digest) if is_outdated else None
 
-    @property
-    def _keeps_its_record(self) -> bool:
-        """An echo has the server's defaults, and the hook's usual answer could recreate the child for dropping them.
+    @cached_property
+    def is_passing_echo(self) -> bool:
+        """An echo that changes nothing, and so must leave no trace in the record or the baseline.
 
-        A group that can wait needs the echo itself, since it repairs from the record.
+        It has the server's defaults, and the hook's usual answer could recreate the child for dropping them.
+        A group that can wait needs the echo in the annotation, since it repairs from that.
         """
-        can_wait = names.DEPENDS_ON in self.desired.marks.annotations
-        is_echo = self.live is not None and self._manifest["metadata"].get("uid") == self.live.uid
-        return is_echo and self._may_recreate and self._recorded is not None and not can_wait
+        if not (self.live and self._manifest["metadata"].get("uid") == self.live.uid and self._may_recreate):
+            return False
+        if self._annotation is not None and names.DEPENDS_ON in self.desired.marks.annotations:
+            return False
+        has_record = self._recorded is not None or (self._stored_digest is not None and not self._moved)
+        return has_record and same(self.merged, self.live_content)
 
     def annotate(self, key: str, value: str) -> Action:
         assert self.live
@@ -196,12 +198,10 @@ class ChildWrites(ChildForms):
 
     def blank_recorded_values(self) -> Action | None:
         """For a Secret that is left alone otherwise. Metacontroller repeats its values in the annotation."""
-        assert self.live
         recorded = self._last_applied
         if recorded is None or same(recorded, blank := as_recorded(recorded, recorded_as_empty(recorded))):
             return None
-        patch = {"annotations": {names.LAST_APPLIED: go_json(blank)}}
-        return replace(edit_metadata(Verb.MARK, self.desired.resource, self.live, patch), manager=self._manager)
+        return self.annotate(names.LAST_APPLIED, go_json(blank))
 
     def _hand_over(self, verb: Verb) -> Action:
         """From dynamic-apply to server-side-apply: our updates become an apply, which the real one then replaces."""

@@ -249,10 +249,10 @@ class Comparison:
             if desired.token and names.RUN_ONCE not in live.annotations:
                 recording = writes.annotate(names.RUN_ONCE, desired.token)
             child.mark = recording or child.mark
-            if desired.marks.selected_by.items() <= live.labels.items():
+            if not desired.marks.selected_by.items() <= live.labels.items():
+                baselines.pop(desired.key, None)  # the label that the mark adds would pass for an edit
+            elif not writes.is_passing_echo:
                 baselines[desired.key] = Baseline(0 if recording else hash(desired.raw), writes.digest, live)
-            else:  # the label that the mark adds would pass for an edit
-                baselines.pop(desired.key, None)
             return
         child.state = ChildState.DIFFERS
         is_known = diff is Diff.DIFFERS or method == "InPlace"

@@ -72,17 +72,20 @@ def repair_waiting_groups(
             (child,) = marked_like([child], [answered[key]] if key in answered else [])
             if not _may_repair(child, live):
                 continue
-            if write := _write(observed, child, good, live, answered.get(key)):
+            if live is None and not _has_wanted_owners(child, answered.get(key)):
+                del kept[key]
+                report.events.append(_not_repaired(child.title, group, "an owner that it had may be gone"))
+            elif write := _write(observed, child, good, live, answered.get(key)):
                 repairs.append(Repair(child, write))
             elif live:
                 kept[key] = live  # with the edits that stay
         elif live is None:
             del kept[key]
-            report.events.append(_not_known(table.resource.describe(*key[1:]), group))
+            report.events.append(_not_repaired(table.resource.describe(*key[1:]), group))
     for group in waiting.values() if is_first and not observed.incomplete else ():
         had = dig(observed.content, "status", "groups", group.name, "existing")
         if isinstance(had, int) and had > group.existing:
-            report.events.append(_not_known(f"{had - group.existing} of its {had} children", group))
+            report.events.append(_not_repaired(f"{had - group.existing} of its {had} children", group))
     return repairs
 
 
@@ -150,21 +153,27 @@ def _may_repair(child: DesiredChild, live: Stored | None) -> bool:
     return live is None or child.rule.method_in(child.group) == "InPlace"
 
 
+def _has_wanted_owners(child: DesiredChild, answer: DesiredChild | None) -> bool:
+    """The garbage collector would take a child again each time that it is put back with an owner that is gone."""
+    return set(child.owner_uids) <= {child.marks.parent_uid, *(answer.owner_uids if answer else ())}
+
+
 def _write(
     observed: Observed, child: DesiredChild, good: Stored, live: Stored | None, answer: DesiredChild | None
 ) -> Action | None:
     """None if there is nothing to undo."""
-    before = good.decoded()
-    if answer:
-        asked, manifest = answer.manifest(), child.manifest()
-        if live:
-            now = live.decoded()
+    before, manifest, asked = good.decoded(), child.manifest(), answer and answer.manifest()
+    if live:
+        now = live.decoded()
+        if asked:
             before = with_accepted_edits(before, asked, now, as_stored=True)
             manifest = with_accepted_edits(manifest, asked, now)
-        else:
-            manifest = with_fields_taken_over(with_accepted_edits(manifest, asked, before), asked, before)
-        child = msgspec.structs.replace(child, raw=encode(manifest))
-    writes = writes_for(observed.definition, child, live)
+        before, manifest = _without_lost_ties(before, now), _without_lost_ties(manifest, now)
+    elif asked:
+        manifest = with_accepted_edits(manifest, asked, before)
+        if last_applied(before) is None:
+            manifest = with_fields_taken_over(manifest, asked, before)
+    writes = writes_for(observed.definition, msgspec.structs.replace(child, raw=encode(manifest)), live)
     if live is None:
         return writes.create()
     drift = first_difference(writes.asked, writes.comparable(before), writes.live_content)
@@ -175,6 +184,16 @@ def _write(
     return update
 
 
-def _not_known(what: str, group: Group) -> Event:
-    message = f"group {group.name} lost {what} while it waits, and what was last applied is no longer known"
-    return Event("Warning", "NotRepaired", message)
+def _without_lost_ties(manifest: Json, live: Json) -> Json:
+    """Less the owners and finalizers that `live` has lost. An owner may be gone, as may whoever set a finalizer."""
+    had, has = manifest["metadata"], live["metadata"]
+    uids = {owner["uid"] for owner in has.get("ownerReferences") or ()}
+    return with_metadata(
+        manifest,
+        ownerReferences=[owner for owner in had.get("ownerReferences") or () if dig(owner, "uid") in uids],
+        finalizers=[name for name in had.get("finalizers") or () if name in (has.get("finalizers") or ())],
+    )
+
+
+def _not_repaired(what: str, group: Group, reason: str = "what was last applied is no longer known") -> Event:
+    return Event("Warning", "NotRepaired", f"group {group.name} lost {what} while it waits, and {reason}")

@@ -162,7 +162,8 @@ class CustomResource(Object):
 
 def as_asked(child: Json) -> Json:
     """A live child without what others have added, which a hook that returned it would own and could later remove."""
-    asked = last_applied(child) or applied_fields(child, names.CHILD_MANAGER) or child
+    recorded = last_applied(child)
+    asked = recorded or applied_fields(child, names.CHILD_MANAGER) or child
     kept = comparable(asked, parent_uid="")  # the broker takes its own owner reference out
     if child["kind"] == "Secret" and kept.get("data"):  # the broker records a Secret's keys, and not its values
         kept["data"] = with_live_values(kept, child)
@@ -170,6 +171,8 @@ def as_asked(child: Json) -> Json:
     if names.CONTROLLER_UID in labels and (uid := dig(child, "metadata", "labels", names.CONTROLLER_UID)):
         kept = with_metadata(kept, labels=labels | {names.CONTROLLER_UID: uid})  # it was asked for by a former parent
     identity = {field: dig(child, "metadata", field) for field in ("name", "namespace")}
+    if not recorded or recorded["metadata"].get("uid"):  # it has live values, which the UID tells the broker
+        identity["uid"] = dig(child, "metadata", "uid")
     return with_metadata({"apiVersion": child["apiVersion"], "kind": child["kind"]} | kept, **identity)
 
 

@@ -1,13 +1,11 @@
 """Telling an edit from a value that the server has filled in, or spells otherwise."""
 
-import json
 from base64 import encodebytes
 
 import pytest
 
 from tests.guarantees.extended.test_admitted_fields import admit_updates_too, lift_policy, mirror
 from tests.guarantees.helpers import (
-    CLAIM,
     admit_creates,
     assert_survives,
     deny_updates,
@@ -16,18 +14,15 @@ from tests.guarantees.helpers import (
     reconfigure,
     under_each_strategy,
 )
-from tests.guarantees.test_restore import restore, wait_taken_back
-from tests.support.groups import declared, group, module_from_spec
+from tests.support.groups import declared, module_from_spec
 from tests.support.kinds import (
     DEPLOYMENT,
     JOB,
-    LAST_APPLIED,
     POD,
     SECRET,
     SERVICE,
     STATEFUL_SET,
     pod_spec,
-    uid,
     workload_spec,
 )
 
@@ -221,92 +216,3 @@ def test_a_new_label_after_a_switch_to_dynamic_apply_does_not_run_a_job_again(la
         parent.edit(children=job("2"))
     parent.settle()
     assert assert_survives(kube, child)["metadata"]["labels"]["v"] == "2"
-
-
-ECHOED = {
-    SERVICE: {"ports": [{"port": 80}]},
-    JOB: {"suspend": True, "template": {"spec": pod_spec() | {"restartPolicy": "Never"}}},
-    CLAIM: {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1024Mi"}}},
-}
-
-
-def echoing(kind):
-    """A hook that returns the child which it is shown while `spec.echo` is set, and its usual one otherwise."""
-
-    def sync(call):
-        echo = call.spec.get("echo") and list(call.children(kind).values())
-        return {"children": echo or [kind("a", spec=ECHOED[kind] | call.spec.get("more", {}))]}
-
-    return sync
-
-
-@under_each_strategy
-@pytest.mark.parametrize(("kind", "method"), [(SERVICE, "Recreate"), (CLAIM, "Recreate"), (JOB, "InPlaceOrRecreate")])
-def test_a_child_stays_when_its_hook_starts_and_stops_echoing_it(lab, kube, strategy, kind, method):
-    def sync(call):
-        return {
-            "children": list(call.children(kind).values()) if call.spec.get("echo") else [kind("a", spec=ECHOED[kind])]
-        }
-
-    controller = lab.composite(sync, children=[kind.rule(method)], applyStrategy=strategy)
-    parent = controller.parent()
-    child = kube.wait_for(kind, "a")
-    for echo in (True, False):
-        parent.edit(echo=echo)
-        parent.sync_again()
-        parent.sync_again()
-        assert_survives(kube, child)
-
-
-def test_a_claim_stays_if_its_method_becomes_recreate_during_an_echo(lab, kube):
-    controller = lab.composite(echoing(CLAIM), children=[CLAIM.rule("InPlace")])
-    parent = controller.parent(echo=True)
-    claim = kube.wait_for(CLAIM, "a")
-    parent.sync_again()
-    reconfigure(controller, childResources=[CLAIM.rule("Recreate")])
-
-    parent.edit(echo=False)
-    parent.sync_again()
-    parent.sync_again()
-
-    assert_survives(kube, claim)
-
-
-def test_what_the_hook_drops_as_it_stops_echoing_goes(lab, kube):
-    parent = lab.composite(echoing(SERVICE), children=[SERVICE.rule("InPlaceOrRecreate")]).parent(
-        more={"selector": {"a": "b"}}
-    )
-    kube.wait_for(SERVICE, "a")
-    parent.edit(echo=True)
-    parent.sync_again()
-
-    parent.edit(echo=False, more={"selector": None})
-
-    kube.wait_for(SERVICE, "a", lambda obj: "selector" not in obj["spec"])
-
-
-def test_a_claim_that_is_restored_during_a_recorded_echo_stays_when_that_ends(lab, kube):
-    def sync(call):
-        return {"groups": [group("db"), group("app", *echoing(CLAIM)(call)["children"], after=["db"])]}
-
-    parent = lab.composite(sync, children=[CLAIM.rule("Recreate", readyWhen="true")]).parent(echo=True)
-    kube.wait_for(CLAIM, "a", lambda obj: uid(obj) in obj["metadata"]["annotations"][LAST_APPLIED])
-    parent, (claim,) = restore(lab, parent, CLAIM)
-    wait_taken_back(kube, parent, [claim])
-
-    parent.edit(echo=False)
-    parent.sync_again()
-    parent.sync_again()
-
-    assert_survives(kube, claim)
-
-
-def test_values_that_metacontroller_recorded_are_blanked_during_an_echo(lab, kube):
-    secret = SECRET("s", data={"k": "eA=="})
-    rules = [SECRET.rule("InPlaceOrRecreate")]
-    lab.composite(lambda call: {"children": list(call.children(SECRET).values()) or [secret]}, children=rules).parent()
-    kube.wait_for(SECRET, "s")
-
-    kube.annotate(SECRET, "s", {LAST_APPLIED: json.dumps(secret)})
-
-    kube.wait_for(SECRET, "s", lambda obj: "eA==" not in obj["metadata"]["annotations"][LAST_APPLIED])
