@@ -243,7 +243,16 @@ class Controller:
                     bounds=services.bounds,
                     owner=owner,
                 )
-                context = Context(self.definition, self.sent, self._kind, reader, writer, caller, encode=caller.encode)
+                context = Context(
+                    self.definition,
+                    self.sent,
+                    self._kind,
+                    reader,
+                    writer,
+                    caller,
+                    encode=caller.encode,
+                    installed=self._services.definitions,
+                )
                 try:
                     await reconcile(context, work.state, record)
                 finally:

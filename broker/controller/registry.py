@@ -107,5 +107,6 @@ class Registry:
         while supervisor.stored:
             await supervisor.run()
         del self.supervisors[supervisor.name]
+        self._services.definitions.pop(supervisor.name, None)
         supervisor.webhooks.close()
         self._services.metrics.forget(supervisor.name)

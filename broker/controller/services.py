@@ -36,6 +36,7 @@ class Services:
     # Makes a controller's webhooks, which call the given function when their state changes.
     webhooks: Callable[[ControllerName, Callable[[], None]], Webhooks] = lambda *_: Webhooks()
     loops: Loops = field(default_factory=Loops)
+    definitions: dict[ControllerName, Definition] = field(default_factory=dict)  # each controller's last valid one
     bounds: Bounds = field(init=False)
     _in_one_shard: dict[ControllerName, bool] = field(init=False, default_factory=dict)  # it outlasts a reinstall
 

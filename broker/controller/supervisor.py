@@ -215,6 +215,7 @@ class Supervisor:
             log.warning("a controller is invalid", controller=str(self.name), error=self._error)
             return
         log.info("starting a controller", controller=str(self.name), generation=stored.generation)
+        self._services.definitions[self.name] = definition
         self._brake.set_limit(definition.delete_limit)
         election = self._services.settings.election
         self.controller.start()

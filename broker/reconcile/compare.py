@@ -163,6 +163,12 @@ class Comparison:
         key, definition = desired.key, self._observed.definition
         has_run = bool(desired.token) and self._runs.has_run(key, desired.token)
         if key not in self._observed.children:
+            if (
+                self._observed.handed_over
+                and desired.marks.owner
+                and key.ref.group_resource in self._observed.handed_over
+            ):
+                return Child(desired, None, ChildState.SETTLED), True
             if current:
                 return Child(desired, current, ChildState.FOREIGN), False
             if has_run:

@@ -1,6 +1,6 @@
 """What one sync sees: a snapshot that is taken at one moment, and never changes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from enum import Enum
 from typing import NamedTuple
 
@@ -78,6 +78,7 @@ class Observed(msgspec.Struct, frozen=True, kw_only=True):
     tracked: Sequence[Key]  # those of them that the garbage collector does not remove
     grouped: Sequence[Key]
     owns_grouped: bool  # of an idle parent, whose owned objects may be another controller's and so are no children
+    handed_over: Collection[tuple[str, str]] = ()  # the kinds whose untracked objects the next controller prunes
     retained: frozenset[Key]
     holders: Mapping[Key, frozenset[str]]  # those of them that are retained for what they hold, with its kinds
     strays: LiveObjects  # owned, and no longer matching the parent's selector

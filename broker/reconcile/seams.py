@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from msgspec import Raw
 
-from broker.definition.controller import Definition
+from broker.definition.controller import ControllerName, Definition
 from broker.definition.hooks import Hook
 from broker.definition.selections import Selection
 from broker.definition.selectors import Selector
@@ -127,6 +127,7 @@ class Context(NamedTuple):
     caller: Caller
     asks_waiting_groups: bool = False  # on files, where no dependency ever becomes ready
     encode: Callable[[Json], Awaitable[bytes]] | None = None  # in place of `canonical`, to wait for memory first
+    installed: Mapping[ControllerName, Definition] = {}  # this broker's controllers, which may take a parent over
 
 
 def current_object(reader: Reader, key: Key) -> Stored | None:
