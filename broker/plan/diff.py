@@ -15,7 +15,7 @@ from msgspec import Raw
 from broker.model import names
 from broker.model.actions import Action
 from broker.model.errors import ApiError
-from broker.model.stored import Stored, changed_annotations
+from broker.model.stored import Stored, changed_annotations, same_beside_status
 from broker.plan.desired import DesiredChild, read_heading
 from broker.plan.merge import differences, first_difference
 from broker.plan.quantities import same_quantity
@@ -48,7 +48,7 @@ class Baseline:
     """An answer, and the object that the server made of it or that was judged against it."""
 
     answer: int  # a digest of its bytes; 0 while the child still needs a write
-    digest: int
+    digest: int  # of its content; 0 if all that is known of the object is that the hook has echoed it
     stored: Stored
     diff: Diff = Diff.SAME
 
@@ -80,11 +80,20 @@ def _is_new(writes: ChildWrites, baseline: Baseline | None, recreating: bool) ->
     """Whether the response is known to have changed."""
     if writes.answer_changed or (writes.nulls_changed and not recreating):
         return True
-    if not (baseline and baseline.diff is Diff.SAME and baseline.digest != writes.digest) or writes.ends_an_echo:
+    if (
+        not (baseline and baseline.diff is Diff.SAME and baseline.digest not in (0, writes.digest))
+        or writes.ends_an_echo
+    ):
         return False
     # The digest also changes with nulls, ignored fields and the generated label, none of which is worth a new child.
     is_as_recorded = writes.answer_unchanged and not writes.desired.resource.is_secret
     return not (recreating and (is_as_recorded or baseline.answer == hash(writes.desired.raw)))
+
+
+def digest_before_echo(baseline: Baseline | None, live: Stored) -> int:
+    """The earlier answer still holds for a child that nobody has edited since."""
+    is_unedited = baseline and baseline.diff is Diff.SAME and same_beside_status(baseline.stored, live)
+    return baseline.digest if baseline and is_unedited else 0
 
 
 def changed_only_by_others(desired: DesiredChild, before: Stored, live: Stored) -> bool:

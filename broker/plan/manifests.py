@@ -66,6 +66,17 @@ def without_parent_finalizers(manifest: Json, kept: Collection[str]) -> Json:
     return with_metadata(manifest, finalizers=left)
 
 
+def without_lost_ties(manifest: Json, live: Json) -> Json:
+    """Less the owners and finalizers that `live` has lost. An owner may be gone, as may whoever set a finalizer."""
+    had, has = manifest["metadata"], live["metadata"]
+    uids = {owner["uid"] for owner in has.get("ownerReferences") or ()}
+    return with_metadata(
+        manifest,
+        ownerReferences=[owner for owner in had.get("ownerReferences") or () if dig(owner, "uid") in uids],
+        finalizers=[name for name in had.get("finalizers") or () if name in (has.get("finalizers") or ())],
+    )
+
+
 def unreserved(labels_or_annotations: Json | None) -> Json:
     return {key: value for key, value in (labels_or_annotations or {}).items() if not names.is_reserved(key)}
 

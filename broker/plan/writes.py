@@ -167,26 +167,32 @@ class ChildWrites(ChildForms):
         if self.is_passing_echo:
             return self.blank_recorded_values() if self.desired.resource.is_secret else None
         if self._annotation is not None:
-            answer = as_recorded(self._answer, self._empty_keys) if self._empty_keys else self._answer
-            return None if self._recorded == answer else self.annotate(names.LAST_APPLIED, self._annotation)
+            return None if self._is_recorded else self.annotate(names.LAST_APPLIED, self._annotation)
         if self._has_annotation:  # the hook's own values would undo what admission made of them
             return self._sparing(self.asked, self.asked, self.asked)._hand_over(Verb.MARK)
         is_outdated = self.digest_is_outdated or self._moved
         return self.annotate(names.APPLIED_DIGEST, self._stable_digest) if is_outdated else None
 
+    @property
+    def _is_recorded(self) -> bool:
+        return self._recorded == (as_recorded(self._answer, self._empty_keys) if self._empty_keys else self._answer)
+
     @cached_property
     def is_passing_echo(self) -> bool:
-        """An echo that changes nothing, and so must leave no trace in the record or the baseline.
+        """An echo that changes nothing, and that must not pass for what the hook last asked for.
 
         It has the server's defaults, and the hook's usual answer could recreate the child for dropping them.
-        A group that can wait needs the echo in the annotation, since it repairs from that.
         """
-        if not (self.live and self._manifest["metadata"].get("uid") == self.live.uid and self._may_recreate):
+        if not (self.live and self._manifest["metadata"].get("uid") == self.live.uid):
             return False
-        if self._annotation is not None and names.DEPENDS_ON in self.desired.marks.annotations:
+        if self._recorded is None and (self._stored_digest is None or self._moved):
             return False
-        has_record = self._recorded is not None or (self._stored_digest is not None and not self._moved)
-        return has_record and same(self.merged, self.live_content)
+        if self._annotation is None:
+            is_needed = self._has_annotation and not self._may_recreate  # it is yet to be handed over
+        else:  # a later echo may drop one of its fields in place, and a group that waits repairs from the record
+            can_wait = names.DEPENDS_ON in self.desired.marks.annotations
+            is_needed = (can_wait or not self._may_recreate) and not self._is_recorded
+        return not is_needed and same(self.merged, self.live_content)
 
     def annotate(self, key: str, value: str) -> Action:
         assert self.live

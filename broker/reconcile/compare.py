@@ -21,6 +21,7 @@ from broker.plan.diff import (
     DryRuns,
     changed_only_by_others,
     diff_child,
+    digest_before_echo,
     is_refused_as_immutable,
     size_of_pair,
 )
@@ -255,10 +256,11 @@ class Comparison:
             if desired.token and names.RUN_ONCE not in live.annotations:
                 recording = writes.annotate(names.RUN_ONCE, desired.token)
             child.mark = recording or child.mark
-            if not desired.marks.selected_by.items() <= live.labels.items():
-                baselines.pop(desired.key, None)  # the label that the mark adds would pass for an edit
-            elif not writes.is_passing_echo:
-                baselines[desired.key] = Baseline(0 if recording else hash(desired.raw), writes.digest, live)
+            if desired.marks.selected_by.items() <= live.labels.items():
+                digest = digest_before_echo(baseline, live) if writes.is_passing_echo else writes.digest
+                baselines[desired.key] = Baseline(0 if recording else hash(desired.raw), digest, live)
+            else:  # the label that the mark adds would pass for an edit
+                baselines.pop(desired.key, None)
             return
         child.state = ChildState.DIFFERS
         is_known = diff is Diff.DIFFERS or method == "InPlace"

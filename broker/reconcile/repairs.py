@@ -17,7 +17,7 @@ from broker.plan.desired import DesiredChild, marked_like
 from broker.plan.diff import Diff
 from broker.plan.ignored_fields import with_ignored
 from broker.plan.managed_fields import applied_fields
-from broker.plan.manifests import last_applied, with_live_values, with_metadata
+from broker.plan.manifests import last_applied, with_live_values, with_metadata, without_lost_ties
 from broker.plan.merge import first_difference
 from broker.plan.writes import writes_for
 from broker.reconcile.observed import Observed, Phase
@@ -168,7 +168,7 @@ def _write(
         if asked:
             before = with_accepted_edits(before, asked, now, as_stored=True)
             manifest = with_accepted_edits(manifest, asked, now)
-        before, manifest = _without_lost_ties(before, now), _without_lost_ties(manifest, now)
+        before, manifest = without_lost_ties(before, now), without_lost_ties(manifest, now)
     elif asked:
         manifest = with_accepted_edits(manifest, asked, before)
         if last_applied(before) is None:
@@ -182,17 +182,6 @@ def _write(
     update = writes.update()
     update.drifted_field = drift
     return update
-
-
-def _without_lost_ties(manifest: Json, live: Json) -> Json:
-    """Less the owners and finalizers that `live` has lost. An owner may be gone, as may whoever set a finalizer."""
-    had, has = manifest["metadata"], live["metadata"]
-    uids = {owner["uid"] for owner in has.get("ownerReferences") or ()}
-    return with_metadata(
-        manifest,
-        ownerReferences=[owner for owner in had.get("ownerReferences") or () if dig(owner, "uid") in uids],
-        finalizers=[name for name in had.get("finalizers") or () if name in (has.get("finalizers") or ())],
-    )
 
 
 def _not_repaired(what: str, group: Group, reason: str = "what was last applied is no longer known") -> Event:

@@ -6,10 +6,29 @@ from base64 import encodebytes
 import pytest
 
 from broker.sdk.objects import Object
-from tests.guarantees.helpers import CLAIM, admit_creates, assert_survives, patching, reconfigure, under_each_strategy
+from tests.guarantees.helpers import (
+    CLAIM,
+    admit_creates,
+    assert_survives,
+    let_collector_work,
+    patching,
+    reconfigure,
+    under_each_strategy,
+)
 from tests.guarantees.test_restore import restore, wait_taken_back
 from tests.support.groups import group
-from tests.support.kinds import CONFIG_MAP, JOB, LAST_APPLIED, POD, SECRET, SERVICE, owners, pod_spec, uid
+from tests.support.kinds import (
+    CONFIG_MAP,
+    JOB,
+    LAST_APPLIED,
+    POD,
+    SECRET,
+    SERVICE,
+    owner_reference,
+    owners,
+    pod_spec,
+    uid,
+)
 from tests.support.quiet import wait_seen
 
 ECHOED = {
@@ -130,34 +149,59 @@ def mirrored_pod(lab):
     return pod
 
 
-def test_a_secret_that_the_server_respelt_stays_when_an_echo_ends(lab, kube):
+@pytest.mark.parametrize("mode", ["echo", "keep"])
+def test_a_secret_that_the_server_respelt_stays_when_an_echo_ends(lab, kube, mode):
     asked = SECRET("s", data={"k": encodebytes(b"x").decode()})
     parent = lab.composite(switching(SECRET, asked), children=[SECRET.rule("Recreate")]).parent(mode="usual")
     child = kube.wait_for(SECRET, "s")
-    go_through(parent, "echo", "usual")
+    go_through(parent, mode, "usual")
     assert_survives(kube, child)
 
 
-def test_an_echo_does_not_cost_what_admission_filled_in(lab, kube):
+@under_each_strategy
+@pytest.mark.parametrize(("mode", "method"), [("echo", "InPlaceOrRecreate"), ("keep", "InPlace")])
+def test_an_echo_does_not_cost_what_admission_filled_in(lab, kube, strategy, mode, method):
     asked = CONFIG_MAP("c", data={"token": "placeholder"})
     admit_creates(lab, kube, asked, patching({"op": "add", "path": "/data/token", "value": "issued"}))
-    controller = lab.composite(switching(CONFIG_MAP, asked), children=[CONFIG_MAP.rule("InPlaceOrRecreate")])
+    controller = lab.composite(switching(CONFIG_MAP, asked), children=[CONFIG_MAP.rule(method)], applyStrategy=strategy)
     parent = controller.parent(mode="usual")
     kube.wait_for(CONFIG_MAP, "c")
-    go_through(parent, "echo", "usual")
+    go_through(parent, mode, "usual")
     assert kube.get(CONFIG_MAP, "c")["data"] == {"token": "issued"}
 
 
 def test_an_adopted_claim_stays_after_the_sdks_keep(lab, kube):
     ours = {"app": "shop"}
-    claim = kube.create(CLAIM("a", labels=ours, spec=ECHOED[CLAIM] | {"volumeName": f"{lab.name}-volume"}))
+    bound = ECHOED[CLAIM] | {"volumeName": f"{lab.name}-volume"}
+    claim = kube.create(CLAIM("a", labels=ours, annotations={"backup.test/last": "monday"}, spec=bound))
     wait_seen(lab, claim)
     sync = switching(CLAIM, CLAIM("a", labels=ours, spec=ECHOED[CLAIM]))
     controller = lab.composite(sync, children=[CLAIM.rule("Recreate")], generateSelector=False)
     parent = controller.parent(selector={"matchLabels": ours}, mode="keep")
     kube.wait_for(CLAIM, "a", owners)
+    go_through(parent, "keep")
+
+    kube.annotate(CLAIM, "a", {"backup.test/last": "tuesday"})
+    parent.wait_call(lambda call: call.children(CLAIM)["a"]["metadata"]["annotations"]["backup.test/last"] == "tuesday")
     go_through(parent, "keep", "usual")
+
     assert_survives(kube, claim)
+
+
+def test_keep_does_not_undo_the_orphaning_of_a_retained_child(lab, kube):
+    usual = CONFIG_MAP("c", ownerReferences=[owner_reference(kube.create(SECRET("owner")))])
+    rules = [CONFIG_MAP.rule("InPlace", deletionPolicy="Retain")]
+    parent = lab.composite(switching(CONFIG_MAP, usual), children=rules).parent(mode="keep")
+    child = kube.wait_for(CONFIG_MAP, "c")
+    parent.settle()
+
+    kube.delete(SECRET, "owner", propagation="Orphan")
+    kube.wait_gone(SECRET, "owner")
+    wait_seen(lab, kube.create(CONFIG_MAP("later")))
+    parent.sync_again()
+    let_collector_work(lab)
+
+    assert_survives(kube, child)
 
 
 def test_a_claim_stays_if_keep_follows_a_recorded_echo(lab, kube):

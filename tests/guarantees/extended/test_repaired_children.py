@@ -94,6 +94,20 @@ def test_a_withdrawn_finalizer_stays_off_an_echoed_child(lab, kube):
     assert not kube.get(CONFIG_MAP, "c")["metadata"].get("finalizers")
 
 
+@under_each_strategy
+def test_an_edit_that_was_echoed_before_the_wait_stays(lab, kube, strategy):
+    def app(call):
+        return call.children(CONFIG_MAP).get("c") or CONFIG_MAP("c", data={"v": "first"})
+
+    parent = with_app(lab, "declared", CONFIG_MAP.rule("InPlaceOrRecreate"), app, strategy)
+    kube.patch(CONFIG_MAP, "c", {"data": {"v": "accepted"}})
+    sync_with_all_seen(lab, parent)
+
+    set_database(kube, parent, False)
+
+    assert kube.get(CONFIG_MAP, "c")["data"] == {"v": "accepted"}
+
+
 def test_a_claim_that_was_put_back_stays_when_a_pending_change_is_withdrawn(lab, kube):
     def app(call):
         return CLAIM("a", spec=ECHOED[CLAIM] | call.spec.get("more", {}))
