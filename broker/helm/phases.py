@@ -15,8 +15,8 @@ from broker.model import names
 from broker.model.conditions import find_condition
 from broker.plan.manifests import with_metadata
 from broker.sdk.answers import as_manifest
+from broker.sdk.asked import as_asked
 from broker.sdk.kinds import Secret
-from broker.sdk.objects import as_asked
 from broker.util.jsontext import Json, dig, encode, without
 
 _Phase = Literal["", "Installing", "Upgrading", "Deployed", "PreDelete", "Removing", "PostDelete", "Removed"]

@@ -19,8 +19,8 @@ from broker.helm.program import OUTPUT_BYTES, RenderError
 from broker.model import names
 from broker.plan.manifests import with_metadata
 from broker.sdk import Object, PermanentError, SyncCall
+from broker.sdk.asked import as_asked
 from broker.sdk.kinds import Secret
-from broker.sdk.objects import as_asked
 from broker.util.jsontext import Json, dig, without
 
 _TYPE = "hookbroker.io/chart-release.v1"

@@ -15,7 +15,7 @@ from msgspec import Raw
 from broker.model import names
 from broker.model.actions import Action
 from broker.model.errors import ApiError
-from broker.model.stored import Stored, changed_annotations, same_beside_status
+from broker.model.stored import Stored, changed_annotations
 from broker.plan.desired import DesiredChild, read_heading
 from broker.plan.merge import differences, first_difference
 from broker.plan.quantities import same_quantity
@@ -90,10 +90,16 @@ def _is_new(writes: ChildWrites, baseline: Baseline | None, recreating: bool) ->
     return not (recreating and (is_as_recorded or baseline.answer == hash(writes.desired.raw)))
 
 
-def digest_before_echo(baseline: Baseline | None, live: Stored) -> int:
-    """The earlier answer still holds for a child that nobody has edited since."""
-    is_unedited = baseline and baseline.diff is Diff.SAME and same_beside_status(baseline.stored, live)
-    return baseline.digest if baseline and is_unedited else 0
+def settled_digest(writes: ChildWrites, baseline: Baseline | None) -> int:
+    """For a child that needs no write. While an answer only repeats live values, the one before it still holds."""
+    is_echo = writes.is_passing_echo
+    is_unrecorded = writes.desired.resource.is_secret and writes.answer_unchanged  # in its values
+    repeats = is_echo or (is_unrecorded and same(writes.merged, writes.live_content))
+    if repeats and baseline and baseline.digest and baseline.diff is Diff.SAME:
+        before = writes.comparable(baseline.stored.decoded())
+        if first_difference(writes.last, before, writes.live_content) is None:
+            return baseline.digest
+    return 0 if is_echo else writes.digest
 
 
 def changed_only_by_others(desired: DesiredChild, before: Stored, live: Stored) -> bool:

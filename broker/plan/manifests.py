@@ -10,6 +10,7 @@ SERVER_KEPT = (
     "selfLink", "uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp",
     "deletionGracePeriodSeconds", "managedFields",
 )  # fmt: skip
+TIES = ("ownerReferences", "finalizers")  # they decide when an object goes
 _NOT_THE_HOOKS = (*names.MARK_ANNOTATIONS, names.LAST_APPLIED, names.DECORATOR, names.APPLIED_DIGEST)
 # Any other field of a Secret may be a misspelt place for its values.
 HARMLESS_IN_SECRETS = ("apiVersion", "kind", "metadata", "type", "immutable")

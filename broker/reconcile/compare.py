@@ -21,8 +21,8 @@ from broker.plan.diff import (
     DryRuns,
     changed_only_by_others,
     diff_child,
-    digest_before_echo,
     is_refused_as_immutable,
+    settled_digest,
     size_of_pair,
 )
 from broker.plan.groups import assess
@@ -164,12 +164,6 @@ class Comparison:
         key, definition = desired.key, self._observed.definition
         has_run = bool(desired.token) and self._runs.has_run(key, desired.token)
         if key not in self._observed.children:
-            if (
-                self._observed.handed_over
-                and desired.marks.owner
-                and key.ref.group_resource in self._observed.handed_over
-            ):
-                return Child(desired, None, ChildState.SETTLED), True
             if current:
                 return Child(desired, current, ChildState.FOREIGN), False
             if has_run:
@@ -257,7 +251,7 @@ class Comparison:
                 recording = writes.annotate(names.RUN_ONCE, desired.token)
             child.mark = recording or child.mark
             if desired.marks.selected_by.items() <= live.labels.items():
-                digest = digest_before_echo(baseline, live) if writes.is_passing_echo else writes.digest
+                digest = await offload(self._size, settled_digest, writes, baseline)
                 baselines[desired.key] = Baseline(0 if recording else hash(desired.raw), digest, live)
             else:  # the label that the mark adds would pass for an edit
                 baselines.pop(desired.key, None)

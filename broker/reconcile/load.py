@@ -43,7 +43,9 @@ async def load(context: Context, state: ParentState, record: SyncRecord, *, fina
             remember_ledger(state, observed)
             if observed.unserved:
                 record.resync_in(_UNSERVED_SECONDS)
-            if observed.unavailable and (parent.deleting or observed.phase is Phase.FINALIZING):
+            if observed.unavailable and (
+                parent.deleting or observed.phase is Phase.FINALIZING or observed.awaits_predecessor
+            ):
                 record.resync_in(POLL_SECONDS)
             plan = plan_preparation(observed, state)
             if not marks:  # one has failed, and would again in every round

@@ -1,6 +1,6 @@
 """The first stage: what the parent has. It reads the tables in one step, writes nothing and calls no hook."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 import msgspec
 
@@ -19,12 +19,12 @@ from broker.plan.restore import is_of_such_a_parent, naming_children
 from broker.plan.retention import find_holders, is_retained, kept_inside
 from broker.plan.revisions import read_revisions, revision_namespace
 from broker.plan.volumes import kept_by_groups, kept_by_parent
+from broker.reconcile.handover import wait_for_predecessors
 from broker.reconcile.lookup import Fetched, Lookup, Missing
 from broker.reconcile.observed import Observed, Phase, phase_of
 from broker.reconcile.related import with_related
 from broker.reconcile.seams import Context
 from broker.reconcile.state import ParentState, Propagation
-from broker.reconcile.successors import kinds_of_successors
 from broker.reconcile.tables import Tables
 from broker.reconcile.volume_claims import awaiting_consumer, claims_of_other_controllers, nested_claims
 
@@ -94,9 +94,9 @@ class _Observer:
         if outside or selector is not ownership.selector or manager != ownership.manager:
             ownership = msgspec.structs.replace(ownership, outside=outside, selector=selector, manager=manager)
         self._ownership = ownership
-        self._handed_over: Collection[tuple[str, str]] = ()
-        if self._phase is Phase.FINALIZING and not ownership.names_controller:
-            self._handed_over = kinds_of_successors(definition, context.installed.values(), resource.ref, parent)
+        self._handover: list[Wait] = []
+        if parent.finalizers and self._phase is not Phase.CLEANING and not ownership.names_controller:
+            self._handover = wait_for_predecessors(definition, context.installed.values(), resource.ref, parent)
 
     def observe(self) -> Observed:
         propagation, tables = self._propagation(), self._tables
@@ -136,7 +136,6 @@ class _Observer:
             tracked=[key for key, (_, stored) in children.items() if self._ownership.tracks(stored)],
             grouped=[key for key, (_, stored) in children.items() if stored.group],
             owns_grouped=self._owns_grouped,
-            handed_over=self._handed_over,
             retained=retained.union(holders),
             holders=holders,
             strays=strays,
@@ -150,7 +149,8 @@ class _Observer:
             clusters=tables.clusters,
             used_clusters=used,
             writes_pending=self._reader.has_pending_writes(),
-            unavailable=tables.unavailable + connecting,
+            unavailable=tables.unavailable + connecting + self._handover,
+            awaits_predecessor=bool(self._handover),
             unserved=tables.unserved,
             waits=tables.waits,
             failure=self._failure,
@@ -232,7 +232,7 @@ class _Observer:
                 if is_ours and not (hides_tracked and is_tracked) and lookup.has_body(resource, stored):
                     key, has_strayed = Key(ref, stored.namespace, stored.name), ownership.has_strayed(stored)
                     self._owns_grouped |= self._phase is Phase.IDLE and bool(stored.group) and ownership.wrote(stored)
-                    if is_tracked or self._is_this_controllers(ref, stored, has_strayed):
+                    if is_tracked or self._is_this_controllers(stored, has_strayed):
                         is_stray = has_strayed and not lets_all_go
                         (strays if is_stray else children)[key] = (resource, stored)
         return children, strays
@@ -245,12 +245,12 @@ class _Observer:
             for interest in (Interest.PATCHES, Interest.METADATA):
                 self._reader.follow(selection._replace(interest=interest))
 
-    def _is_this_controllers(self, ref: ResourceRef, owned: Stored, has_strayed: bool) -> bool:
+    def _is_this_controllers(self, owned: Stored, has_strayed: bool) -> bool:
         """An owner reference names the parent, which other controllers and operators may serve too."""
         ownership = self._ownership
         if ownership.names_controller:
             return not ownership.parent_has_its_marks or ownership.wrote(owned)
-        if (self._phase is Phase.IDLE and self._may_have_a_successor) or ref.group_resource in self._handed_over:
+        if self._phase is Phase.IDLE and self._may_have_a_successor:
             return False
         is_selected = ownership.selector is not None and not has_strayed
         return (is_selected and (self._definition.manages_children or self._parent.deleting)) or ownership.wrote(owned)

@@ -1,6 +1,6 @@
 """What one sync sees: a snapshot that is taken at one moment, and never changes."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from enum import Enum
 from typing import NamedTuple
 
@@ -78,7 +78,6 @@ class Observed(msgspec.Struct, frozen=True, kw_only=True):
     tracked: Sequence[Key]  # those of them that the garbage collector does not remove
     grouped: Sequence[Key]
     owns_grouped: bool  # of an idle parent, whose owned objects may be another controller's and so are no children
-    handed_over: Collection[tuple[str, str]] = ()  # the kinds whose untracked objects the next controller prunes
     retained: frozenset[Key]
     holders: Mapping[Key, frozenset[str]]  # those of them that are retained for what they hold, with its kinds
     strays: LiveObjects  # owned, and no longer matching the parent's selector
@@ -93,7 +92,8 @@ class Observed(msgspec.Struct, frozen=True, kw_only=True):
     used_clusters: frozenset[str]  # where the parent has children or related rules
     writes_pending: bool
 
-    unavailable: Sequence[Wait]  # what is not loaded. No hook is called while there is any
+    unavailable: Sequence[Wait]  # what is not loaded, or not yet handed over. No hook is called while there is any
+    awaits_predecessor: bool = False
     unserved: str = ""  # about children or RemoteClusters that may exist, though not at the version that is read
     waits: Sequence[Wait]  # on remote clusters, which the sync goes on without
     failure: BrokerError | None  # ends the sync, once the marks that need no hook are right

@@ -127,7 +127,9 @@ class Context(NamedTuple):
     caller: Caller
     asks_waiting_groups: bool = False  # on files, where no dependency ever becomes ready
     encode: Callable[[Json], Awaitable[bytes]] | None = None  # in place of `canonical`, to wait for memory first
-    installed: Mapping[ControllerName, Definition] = {}  # this broker's controllers, which may take a parent over
+    installed: Mapping[
+        ControllerName, Definition
+    ] = {}  # this broker's controllers, one of which may have had the parent
 
 
 def current_object(reader: Reader, key: Key) -> Stored | None:

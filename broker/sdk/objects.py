@@ -13,8 +13,8 @@ from broker.model.conditions import find_condition
 from broker.model.keys import Resource, ResourceRef
 from broker.model.plurals import usual_plural
 from broker.plan import readiness
-from broker.plan.managed_fields import applied_fields
-from broker.plan.manifests import comparable, last_applied, with_live_values, with_metadata, without_lost_ties
+from broker.plan.manifests import with_metadata
+from broker.sdk.asked import as_asked
 from broker.sdk.errors import PermanentError
 from broker.sdk.models import Column, Model
 from broker.util.jsontext import Json, dig
@@ -158,32 +158,6 @@ class CustomResource(Object):
     short_names: ClassVar[Sequence[str]] = ()
     columns: ClassVar[Sequence[Column]] = ()
     scale: ClassVar[Mapping[str, str] | None] = None
-
-
-def as_asked(child: Json) -> Json:
-    """A live child without what others have added, which a hook that returned it would own and could later remove."""
-    recorded = last_applied(child)
-    if recorded and recorded["metadata"].get("uid"):  # an echo has others' fields, which they may have changed since
-        recorded = _with_present_values(recorded, child)
-    asked = recorded or applied_fields(child, names.CHILD_MANAGER) or child
-    kept = comparable(without_lost_ties(asked, child), parent_uid="")  # the broker takes its own owner reference out
-    is_echo = not recorded or bool(recorded["metadata"].get("uid"))
-    if child["kind"] == "Secret" and kept.get("data"):  # the broker records a Secret's keys, and not its values
-        kept["data"], is_echo = with_live_values(kept, child), True
-    labels = kept["metadata"].get("labels") or {}
-    if names.CONTROLLER_UID in labels and (uid := dig(child, "metadata", "labels", names.CONTROLLER_UID)):
-        kept = with_metadata(kept, labels=labels | {names.CONTROLLER_UID: uid})  # it was asked for by a former parent
-    identity = {field: dig(child, "metadata", field) for field in ("name", "namespace")}
-    if is_echo:  # the UID tells the broker that these are live values
-        identity["uid"] = dig(child, "metadata", "uid")
-    return with_metadata({"apiVersion": child["apiVersion"], "kind": child["kind"]} | kept, **identity)
-
-
-def _with_present_values(recorded: Any, live: Any) -> Any:
-    """An empty value stays empty, since whatever has filled it in is not the hook's."""
-    if not (isinstance(recorded, dict) and isinstance(live, dict)):
-        return recorded if recorded in (None, "") else live
-    return {key: _with_present_values(value, live[key]) for key, value in recorded.items() if key in live}
 
 
 def _path(location: Sequence[int | str]) -> str:

@@ -5,7 +5,7 @@ from functools import reduce
 
 import pytest
 
-from broker.sdk.objects import as_asked
+from broker.sdk.asked import as_asked
 from broker.util.jsontext import union
 from tests.guarantees.helpers import assert_survives, no_broker, reconfigure, spec_as_answer
 from tests.kinds.test_map import MAP

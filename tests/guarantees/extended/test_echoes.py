@@ -28,6 +28,7 @@ from tests.support.kinds import (
     owners,
     pod_spec,
     uid,
+    version,
 )
 from tests.support.quiet import wait_seen
 
@@ -245,3 +246,66 @@ def test_a_child_stays_if_only_its_echo_is_too_large_to_record(lab, kube):
     parent.wait_call(lambda call: call.children(CONFIG_MAP)["c"]["metadata"]["labels"]["theirs"])
     go_through(parent, "echo", "usual")
     assert_survives(kube, child)
+
+
+def wait_shown(parent, obj):
+    kind, name = parent.kube.kind_of(obj), obj["metadata"]["name"]
+    parent.wait_call(lambda call: int(version(call.children(kind)[name])) >= int(version(obj)))
+    parent.sync_again()
+
+
+def test_keep_spares_a_respelt_claim_whose_second_owner_has_gone(lab, kube):
+    usual = CLAIM("a", spec=ECHOED[CLAIM], ownerReferences=[owner_reference(kube.create(SECRET("owner")))])
+    parent = lab.composite(switching(CLAIM, usual), children=[CLAIM.rule("Recreate")]).parent(mode="keep")
+    claim = kube.wait_for(CLAIM, "a")
+    parent.settle()
+
+    kube.delete(SECRET, "owner")
+    wait_shown(parent, kube.wait_for(CLAIM, "a", lambda obj: owners(obj) == [parent.uid]))
+
+    assert_survives(kube, claim)
+
+
+@pytest.mark.parametrize("mode", ["echo", "keep"])
+def test_an_issued_secret_keeps_its_value_if_it_is_labelled_during_an_echo(lab, kube, mode):
+    usual = SECRET("s", data={"token": "eA=="})
+    admit_creates(lab, kube, usual, patching({"op": "add", "path": "/data/token", "value": "eQ=="}))
+    parent = lab.composite(switching(SECRET, usual), children=[SECRET.rule("InPlaceOrRecreate")]).parent(mode="usual")
+    kube.wait_for(SECRET, "s")
+    go_through(parent, mode)
+
+    wait_shown(parent, kube.label(SECRET, "s", {"theirs": "1"}))
+    go_through(parent, "usual")
+
+    assert kube.get(SECRET, "s")["data"] == {"token": "eQ=="}
+
+
+def test_keep_of_an_adopted_child_takes_no_later_finalizer(lab, kube):
+    usual, both = CONFIG_MAP("c", labels={"app": "shop"}, finalizers=["lab.test/a"]), ["lab.test/a", "lab.test/b"]
+    wait_seen(lab, kube.create(usual))
+    controller = lab.composite(switching(CONFIG_MAP, usual), generateSelector=False)
+    parent = controller.parent(selector={"matchLabels": {"app": "shop"}}, mode="keep")
+    kube.wait_for(CONFIG_MAP, "c", owners)
+    go_through(parent, "keep")
+
+    wait_shown(parent, kube.patch(CONFIG_MAP, "c", {"metadata": {"finalizers": both}}))
+    go_through(parent, "usual")
+
+    assert kube.get(CONFIG_MAP, "c")["metadata"]["finalizers"] == both
+
+
+def test_a_secrets_key_that_is_dropped_after_an_amended_keep_goes(lab, kube):
+    def sync(call):
+        if call.spec["mode"] == "usual":
+            return {"children": [SECRET("s", data=dict.fromkeys(call.spec["users"], "eA=="))]}
+        child = kept(call.children(SECRET)["s"])
+        child["metadata"]["annotations"] = {"state": "frozen"}
+        return {"children": [child]}
+
+    parent = lab.composite(sync, children=[SECRET.rule("InPlaceOrRecreate")]).parent(mode="usual", users=["a", "b"])
+    kube.wait_for(SECRET, "s")
+    go_through(parent, "keep")
+
+    parent.edit(users=["a"], mode="usual")
+
+    kube.wait_for(SECRET, "s", lambda obj: list(obj["data"]) == ["a"])

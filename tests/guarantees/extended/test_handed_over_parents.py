@@ -1,73 +1,74 @@
-"""A CompositeController that finalizes a parent leaves alone the children of the one that has taken that over."""
+"""A CompositeController that is finalizing a parent never meets the children of the one that takes that over."""
 
-from tests.guarantees.helpers import assert_survives, declare_parent_kind, let_broker_work
-from tests.support.groups import hold, succeeded, wait_held
+import pytest
+
+from tests.guarantees.helpers import assert_survives, declare_parent_kind, let_broker_work, let_collector_work
+from tests.support.groups import declared, hold, let_go, succeeded, wait_held
 from tests.support.kinds import CONFIG_MAP, SECRET, WIDGET
+
+NEW = {"children": [CONFIG_MAP("new")]}
 
 
 def until_none_are_left(call):
-    return {"children": [], "finalized": not (call.children(CONFIG_MAP) or call.children(SECRET))}
+    return {"children": [], "finalized": not call.children(CONFIG_MAP)}
 
 
-def controller(lab, *children, **options):
-    return lab.composite({"children": list(children)}, **{"children": [CONFIG_MAP.rule(), SECRET.rule()]} | options)
-
-
-def hand_over(parent, successor):
+def move_with_a_slow_child(lab, successor):
+    parent = lab.composite({"children": [CONFIG_MAP("old")]}, finalize=until_none_are_left).parent()
+    hold(lab.kube, CONFIG_MAP, "old")
     successor.wait_ready()
     parent.label(successor.parent_labels)
+    wait_held(lab.kube, CONFIG_MAP, "old")
+    let_broker_work(lab)
+    return parent
 
 
-def wait_finalized(parent):
-    parent.wait_for(lambda obj: not obj["metadata"].get("finalizers"))
+@pytest.mark.parametrize("in_a_group", [False, True])
+def test_the_next_controller_starts_once_the_finalize_hook_is_done(lab, kube, in_a_group):
+    groups = [declared("app", lab.hook(NEW), childResources=[CONFIG_MAP.rule()])]
+    successor = lab.composite({}, children=[], groups=groups) if in_a_group else lab.composite(NEW)
+    move_with_a_slow_child(lab, successor)
+    assert not kube.find(CONFIG_MAP, "new")
 
+    let_go(kube, CONFIG_MAP, "old")
 
-def test_a_finalize_hook_removes_only_the_kinds_that_the_next_controller_lacks(lab, kube):
-    parent = controller(lab, CONFIG_MAP("old"), SECRET("slow"), finalize=until_none_are_left).parent()
-    hold(kube, SECRET, "slow")
-    parent.settle()
-    successor = controller(lab, CONFIG_MAP("new"), children=[CONFIG_MAP.rule()])
-
-    hand_over(parent, successor)
-    wait_held(kube, SECRET, "slow")
-    successor.sync.wait_for(lambda call: list(call.children(CONFIG_MAP)) == ["new"])
-    parent.sync_again("finalize")
-
+    kube.wait_for(CONFIG_MAP, "new")
     assert succeeded(lab, "delete", CONFIG_MAP) == ["old"]
 
 
-def test_a_child_that_both_controllers_ask_for_stays(lab, kube):
-    parent = controller(lab, CONFIG_MAP("data"), finalize=until_none_are_left).parent()
-    child = kube.wait_for(CONFIG_MAP, "data")
-
-    hand_over(parent, controller(lab, CONFIG_MAP("data")))
-    wait_finalized(parent)
-
-    assert_survives(kube, child)
+def test_a_controller_with_other_kinds_does_not_wait(lab, kube):
+    move_with_a_slow_child(lab, lab.composite({"children": [SECRET("new")]}, children=[SECRET.rule()]))
+    kube.wait_for(SECRET, "new")
 
 
-def test_a_last_response_that_lists_the_next_controllers_child_holds_nothing_up(lab, kube):
-    last = {"children": [CONFIG_MAP("data")], "finalized": True}
-    parent = controller(lab, CONFIG_MAP("data"), finalize=last).parent()
-    child = kube.wait_for(CONFIG_MAP, "data")
-
-    hand_over(parent, controller(lab, CONFIG_MAP("data")))
-    wait_finalized(parent)
-
-    assert_survives(kube, child)
-
-
-def test_a_former_parent_kinds_finalize_hook_leaves_what_the_next_one_keeps(lab, kube):
-    former = controller(lab, finalize=until_none_are_left)
+def test_a_finalizer_that_stays_on_a_former_kind_holds_nothing_up(lab, kube):
+    former = lab.composite({"children": []}, finalize=until_none_are_left)
     parent = former.parent()
     parent.settle()
     declare_parent_kind(former, WIDGET)
-    successor = controller(lab, CONFIG_MAP("data"), finalize={"children": [CONFIG_MAP("data"), CONFIG_MAP("backup")]})
-    hand_over(parent, successor)
-    data = kube.wait_for(CONFIG_MAP, "data")
+
+    parent.label(lab.composite(NEW).parent_labels)
+
+    kube.wait_for(CONFIG_MAP, "new")
+
+
+def test_a_child_that_the_last_response_keeps_is_taken_over(lab, kube):
+    data = {"children": [CONFIG_MAP("data")]}
+    parent = lab.composite(data, finalize=data | {"finalized": True}).parent()
+    child, successor = kube.wait_for(CONFIG_MAP, "data"), lab.composite(data)
+
+    parent.label(successor.parent_labels)
+
+    successor.sync.wait_for(lambda call: call.children(CONFIG_MAP))
+    assert_survives(kube, child)
+
+
+def test_a_parent_that_is_deleted_meanwhile_leaves_nothing(lab, kube):
+    parent = move_with_a_slow_child(lab, lab.composite(NEW, finalize=until_none_are_left))
 
     parent.delete()
-    successor.hooks["finalize"].wait_for(lambda call: "backup" in call.children(CONFIG_MAP))
-    let_broker_work(lab)
+    let_go(kube, CONFIG_MAP, "old")
 
-    assert_survives(kube, data)
+    parent.wait_gone()
+    let_collector_work(lab)
+    assert not kube.find(CONFIG_MAP, "new")

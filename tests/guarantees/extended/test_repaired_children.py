@@ -108,6 +108,22 @@ def test_an_edit_that_was_echoed_before_the_wait_stays(lab, kube, strategy):
     assert kube.get(CONFIG_MAP, "c")["data"] == {"v": "accepted"}
 
 
+@under_each_strategy
+def test_a_secret_is_put_back_with_its_rotated_value(lab, kube, strategy):
+    def app(call):
+        return SECRET("s", data=call.children(SECRET).get("s", {}).get("data", {"k": "eA=="}))
+
+    parent = with_app(lab, "declared", SECRET.rule("InPlace"), app, strategy)
+    first = kube.patch(SECRET, "s", {"data": {"k": "eQ=="}})
+    wait_seen(lab, kube.create(SECRET("later")))
+    parent.sync_again()
+    set_database(kube, parent, False)
+
+    kube.delete(SECRET, "s")
+
+    assert kube.wait_for(SECRET, "s", lambda obj: uid(obj) != uid(first))["data"] == {"k": "eQ=="}
+
+
 def test_a_claim_that_was_put_back_stays_when_a_pending_change_is_withdrawn(lab, kube):
     def app(call):
         return CLAIM("a", spec=ECHOED[CLAIM] | call.spec.get("more", {}))
