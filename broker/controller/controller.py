@@ -230,6 +230,7 @@ class Controller:
             brake=self._brake,
             user=self.definition.user,
             work=work,
+            parent_rule=self.definition.parents[work.subject.parent.ref],
             owner=owner,
         )
         try:

@@ -59,6 +59,13 @@ class PendingWrites:
         self._settle(parent, key, lambda late: _cannot_land_later(late, stored, parent))
 
     def to_reread(self, parent: str) -> list[UnconfirmedWrite]:
+        """One that can no longer land is read a last time, since a watch that is behind would not show it."""
+        for key, writes in list(self._may_land.get(parent, {}).items()):
+            if writes[-1].until < monotonic():
+                del self._may_land[parent][key]
+                self.unconfirmed(parent, writes[-1].action, may_land_later=False)
+        if not self._may_land.get(parent, True):
+            del self._may_land[parent]
         return list(self._unconfirmed.get(parent, ()))
 
     def was_reread(self, parent: str, write: UnconfirmedWrite) -> None:
@@ -67,9 +74,7 @@ class PendingWrites:
             del self._unconfirmed[parent]
 
     def exist_for(self, parent: str) -> bool:
-        if parent in self._may_land and all(each[-1].until < monotonic() for each in self._may_land[parent].values()):
-            del self._may_land[parent]
-        return parent in self._in_flight or parent in self._unconfirmed or parent in self._may_land
+        return parent in self._in_flight or parent in self._unconfirmed or bool(self._may_land.get(parent))
 
     def forget(self, parent: str) -> None:
         self._unconfirmed.pop(parent, None)
@@ -77,7 +82,7 @@ class PendingWrites:
 
     def _settle(self, parent: str, key: Key, is_settled: Callable[[Action], bool]) -> None:
         by_key = self._may_land.get(parent, {})
-        if rest := [late for late in by_key.pop(key, ()) if late.until > monotonic() and not is_settled(late.action)]:
+        if rest := [late for late in by_key.pop(key, ()) if not is_settled(late.action)]:
             by_key[key] = rest
 
 

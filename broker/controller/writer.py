@@ -9,12 +9,15 @@ from broker.controller.delete_brake import DeleteBrake
 from broker.controller.parent_index import WorkItem
 from broker.controller.pending_writes import PendingWrites
 from broker.controller.services import Services
+from broker.definition.resources import ParentRule
 from broker.kube import objects
+from broker.model import names
 from broker.model.actions import Action, Verb
 from broker.model.approval import Approved
 from broker.model.errors import ApiError, DefinitionError, WriteBarred
 from broker.model.stored import Stored
-from broker.plan.gate import DeleteBudget
+from broker.plan.gate import PARENT_CHANGED, DeleteBudget
+from broker.plan.intent import has_same_intent, needs_unchanged_parent
 from broker.reconcile.state import Propagation
 
 # These are the broker's own bookkeeping, and the parent's status and metadata.
@@ -52,6 +55,7 @@ class LiveWriter:
         brake: DeleteBrake,
         user: str,
         work: WorkItem,
+        parent_rule: ParentRule,
         owner: Hashable,
     ) -> None:
         self._owner = owner
@@ -64,6 +68,7 @@ class LiveWriter:
         self._parent = work.parent
         self._state = work.state
         self._planned_for, self._planned_propagation = work.parent.stored, work.state.propagation
+        self._parent_rule, self._unchanged_up_to = parent_rule, work.parent.stored.version
         self._term = services.shards.term(work.parent.token)
         self._replacements = services.remotes.replacements
         self._confirming: Lock | None = None
@@ -71,7 +76,7 @@ class LiveWriter:
 
     def begin(self, parent: Stored) -> None:
         self._planned_for, self._replacements = parent, self._services.remotes.replacements
-        self._planned_propagation = self._state.propagation
+        self._planned_propagation, self._unchanged_up_to = self._state.propagation, parent.version
         self.check()
 
     def check(self, action: Action | None = None) -> None:
@@ -86,6 +91,18 @@ class LiveWriter:
             raise WriteBarred("the parent is being deleted")
         if action and action.resource.ref.cluster and self._services.remotes.replacements != self._replacements:
             raise WriteBarred("a RemoteCluster now leads to another cluster")
+        if action and parent.stored.version > self._unchanged_up_to and self._is_outdated(action):
+            raise WriteBarred(PARENT_CHANGED)
+
+    def _is_outdated(self, action: Action) -> bool:
+        """A write can wait long for its turn, and whoever made a bad edit may have undone it by then."""
+        seen, now = self._planned_for, self._parent.stored
+        if not needs_unchanged_parent(action, seen, bool(action.live and names.RETAIN in action.live.annotations)):
+            return False
+        if now.body is None or not has_same_intent(seen, now, self._parent_rule):
+            return True
+        self._unchanged_up_to = now.version
+        return False
 
     def _is_orphaned_since(self) -> bool:
         """The garbage collector may have taken its finalizer off again already."""

@@ -1,15 +1,14 @@
 """Getting to a complete observation: observe, fetch what was missing or put the parent in order, and observe again."""
 
-from broker.definition.resources import ParentRule
-from broker.model.actions import Action, Verb
+from broker.model.actions import Verb
 from broker.model.errors import ApiError, ClusterError
 from broker.model.keys import REVISIONS, Resource
 from broker.model.record import Found, SyncRecord, Wait
 from broker.model.stored import Stored
 from broker.model.table import Absence, Table
 from broker.plan.gate import PARENT_CHANGED, Gated, withhold_unsafe
+from broker.plan.intent import has_same_intent, needs_unchanged_parent
 from broker.plan.marker import MARKERS, is_orphaned
-from broker.plan.ownership import owner_uids
 from broker.plan.stages import Plan
 from broker.reconcile import evidence
 from broker.reconcile.apply import Applier
@@ -22,7 +21,6 @@ from broker.reconcile.planning import plan_freeing_claims, plan_preparation
 from broker.reconcile.remember import remember_ledger, remember_outcomes
 from broker.reconcile.seams import Context, Reader
 from broker.reconcile.state import ParentState
-from broker.util.jsontext import without
 from broker.util.tasks import for_each
 
 POLL_SECONDS = 2  # for what a finalizer waits for and no watch reports
@@ -91,31 +89,18 @@ async def _catch_up(reader: Reader) -> ApiError | None:
 
 async def confirm_parent(plan: Plan, observed: Observed, reader: Reader) -> bool:
     """Whether a live read shows the parent as the sync saw it, and alive. It is made only if the gate will ask."""
-    if not any(_needs_a_living_parent(action, observed) for action in plan.actions):
+    if not any(needs_unchanged_parent(each, observed.parent, each.key in observed.retained) for each in plan.actions):
         return False
     parent = await reader.reread(observed.resource, observed.parent.namespace, observed.parent.name)
     if parent is None or parent.uid != observed.parent.uid or parent.deleting:
         return False
-    rule = observed.definition.parents[observed.resource.ref]
-    return parent.version == observed.parent.version or _intent(parent, rule) == _intent(observed.parent, rule)
+    return has_same_intent(observed.parent, parent, observed.definition.parents[observed.resource.ref])
 
 
 def retry_if_parent_changed(gated: Gated, record: SyncRecord) -> None:
     """Not every change causes a sync: `ignoreStatusChanges` ignores owners, and an undone one wakes no map's input."""
-    if any(each.reason == PARENT_CHANGED for each in gated.withheld):
+    if record.barred == PARENT_CHANGED or any(each.reason == PARENT_CHANGED for each in gated.withheld):
         record.resync_in(POLL_SECONDS)
-
-
-def _intent(parent: Stored, rule: ParentRule) -> object:
-    """Not its status or annotations, which others may rewrite faster than any hook answers."""
-    return rule.selects(parent), parent.labels, owner_uids(parent), without(parent.decoded(), "metadata", "status")
-
-
-def _needs_a_living_parent(action: Action, observed: Observed) -> bool:
-    if observed.parent.deleting:
-        return False
-    unprotects = action.key in observed.retained and action.unprotects(observed.parent.uid)
-    return unprotects or action.verb in (Verb.ADOPT, Verb.DELETE, Verb.RECREATE)
 
 
 def _find_parent(context: Context, state: ParentState, record: SyncRecord, fetched: Fetched) -> Stored | None:
@@ -141,10 +126,10 @@ async def _prepare(
     """Gives whether the sync goes on, and whether no mark has failed. Hooks see the same children without a mark."""
     known = evidence.before_hooks(observed, await confirm_parent(plan, observed, context.reader))
     gated = withhold_unsafe(plan.actions, known)
-    retry_if_parent_changed(gated, record)
     report = await Applier(observed, context).apply(plan, gated)
     report.conflicts.clear()  # the next round sees those objects anew
     record.add(report)
+    retry_if_parent_changed(gated, record)
     remember_outcomes(state, report)
     fetched.written |= {change.result.uid: change.result for change in report.changes if change.result}
     failed = sum(bool(change.error) and change.action.verb is Verb.MARK for change in report.changes)

@@ -76,11 +76,11 @@ async def _sync(observed: Observed, context: Context, state: ParentState, record
     confirmed = bool(plan.actions) and await confirm_parent(plan, observed, context.reader)
     known = evidence.for_plan(observed, responses, desired, plan, context.writer.delete_budget(), confirmed)
     gated = withhold_unsafe(plan.actions, known)
-    if gated.withheld:
-        retry_if_parent_changed(gated, record)
 
     applier = Applier(observed, context)
     record.add(await applier.apply(plan, gated))
+    if gated.withheld or record.barred:
+        retry_if_parent_changed(gated, record)
     record.repeats = bool(desired.groups) and remember_children(state, observed, desired, record)
     if plan.groups:
         fail_where_refused(plan.groups.values(), record.changes)

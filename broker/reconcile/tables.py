@@ -82,6 +82,8 @@ class Tables:
                     searched.add((*ref.group_resource, ref.cluster))
                 if self._lookup.fetched.locations.get(ref) is Absence.GONE:
                     self.uninstalled.add((*ref.group_resource, ref.cluster))
+                    if ref.cluster:  # or an entry that it never needed would tie the parent to that cluster for good
+                        searched.add((*ref.group_resource, ref.cluster))
                 return None
             if self._phase is not Phase.SYNCING and ref != REVISIONS:
                 table = self._at_another_version(ref, table)

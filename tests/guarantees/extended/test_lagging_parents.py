@@ -4,9 +4,10 @@ from contextlib import contextmanager
 
 import pytest
 
+from broker.util.tasks import AT_ONCE
 from tests.guarantees.helpers import ANYWHERE, assert_survives, deny_updates, let_broker_work, wait_until_orphaned
 from tests.kinds.test_map import OUTPUT, mapper
-from tests.support.kinds import CONFIG_MAP, PARENT, SECRET, WIDGET, owner_reference
+from tests.support.kinds import CONFIG_MAP, PARENT, SECRET, WIDGET, owner_reference, uid
 
 
 @contextmanager
@@ -164,3 +165,22 @@ def test_a_parent_does_not_adopt_an_owner_that_it_has_just_got(lab, kube, proxy)
         proxy.wait_for(lambda each: each.status and "/parents/" in each.path, after=since)
     kube.wait_gone(CONFIG_MAP, "unwanted")
     assert kube.find(CONFIG_MAP, "owner") == labelled
+
+
+def test_a_delete_that_had_to_wait_is_not_sent_once_the_parent_is_corrected(lab, kube, proxy):
+    def is_delete(exchange):
+        return exchange.method == "DELETE" and exchange.concerns(CONFIG_MAP)
+
+    many = [CONFIG_MAP(f"c{number}") for number in range(40)]
+    parent = lab.composite().parent(children=many)
+    parent.settle()
+    made = set(map(uid, kube.list(CONFIG_MAP)))
+
+    with proxy.holding(is_delete):
+        parent.edit(children=[])
+        proxy.wait_for(is_delete)
+        parent.edit(children=many)
+        let_broker_work(lab)
+    parent.sync_again()
+
+    assert len(made - set(map(uid, kube.list(CONFIG_MAP)))) == AT_ONCE  # those were on their way

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 import pytest
 
 from tests.guarantees.helpers import (
+    ANYWHERE,
     assert_survives,
     deny_updates,
     is_create,
@@ -100,3 +101,17 @@ def test_one_that_was_retained_after_the_first_delete_keeps_its_marks(lab, kube)
     wait_until_orphaned(parent)
     parent.sync_again()
     assert "tracked-by" in marks(assert_survives(kube, child))
+
+
+def test_a_tracked_child_that_lands_late_goes_although_its_watch_is_silent(lab, away, proxy):
+    parent = lab.composite(children=ANYWHERE).parent()
+    parent.settle()
+    proxy.silence_watches(CONFIG_MAP)
+    with proxy.delivering_late(is_create):
+        parent.edit(children=[CONFIG_MAP("far", namespace=away.namespace)])
+        proxy.wait_for(is_create)
+        parent.delete()
+        parent.wait_event("reply was lost", reason="FinalizerHeld")
+    away.wait_for(CONFIG_MAP, "far")
+
+    away.wait_gone(CONFIG_MAP, "far", timeout=45)

@@ -1,5 +1,6 @@
 """A parent waits for each cluster that it has written to and that is still registered, and for no other."""
 
+import json
 from contextlib import contextmanager, suppress
 
 import pytest
@@ -14,7 +15,7 @@ from tests.guarantees.helpers import (
 )
 from tests.support.groups import declared, group, wait_states
 from tests.support.hook import Reply
-from tests.support.kinds import CONFIG_MAP, CRD, SECRET, owners
+from tests.support.kinds import CONFIG_MAP, CRD, NO_SUBRESOURCE, SECRET, owners
 from tests.support.kube import ApiError
 from tests.support.remote import FLEET, REMOTE_CLUSTER
 from tests.support.waiting import eventually
@@ -166,3 +167,20 @@ def test_a_create_of_unknown_outcome_is_cleaned_up_after_a_watch_resumes_without
         let_broker_work(lab)
     parent.wait_gone()
     assert not fleet.kube.find(CONFIG_MAP, "a")
+
+
+def test_a_kind_that_a_cluster_lacks_does_not_tie_a_parent_from_format_1_to_it(lab, kube, fleet):
+    cluster = fleet.register()
+    controller = fleet.composite(children=[CONFIG_MAP.rule(), NO_SUBRESOURCE.rule()])
+    parent = controller.parent(groups=[group("far", CONFIG_MAP("a"), cluster=cluster.name)])
+    wait_states(parent, far="Ready")
+    parent.annotate({cleanup_finalizer(controller): json.dumps({"version": 1, "clusters": [cluster.name]})})
+    parent.edit(groups=[])
+    fleet.kube.wait_gone(CONFIG_MAP, "a")
+    parent.settle()
+
+    kube.delete(SECRET, cluster.name)
+    cluster.wait_not_ready()
+    parent.delete()
+
+    parent.wait_gone()
