@@ -1,6 +1,7 @@
 """Looks after one controller object: runs its latest version, and keeps its status and its finalizer."""
 
 import asyncio
+from contextlib import suppress
 from time import monotonic
 
 import structlog
@@ -10,7 +11,7 @@ from broker.controller.delete_brake import DeleteBrake
 from broker.controller.finalizer_policy import FinalizerPolicy, wants_finalizer
 from broker.controller.services import Services
 from broker.definition.compile import compile_controller
-from broker.definition.controller import ControllerName, Quota
+from broker.definition.controller import ControllerName, Definition, Quota
 from broker.definition.resources import declared_parents, former_parent, recorded_parents
 from broker.kinds.catalog import as_hooks_get_it
 from broker.kube.listing import find_by_list
@@ -75,6 +76,9 @@ class Supervisor:
             return
         if old is None or new is None or new.deleting or (new.uid, new.generation) != self._compiled:
             self._retire(controller)
+            if new:  # other controllers go by it, and cannot wait until the running syncs have ended
+                with suppress(BrokerError):
+                    self._services.definitions[self.name] = self._compile()
         elif (old.labels, old.annotations) != (new.labels, new.annotations):
             controller.sent = as_hooks_get_it(self._content)
             if old.annotations.get(names.RESYNC) != new.annotations.get(names.RESYNC):
@@ -185,6 +189,11 @@ class Supervisor:
                     self._moved_kinds[ref.group_resource] = location
                     self._retire(controller)
 
+    def _compile(self) -> Definition:
+        definition = compile_controller(self._content, self._services.settings.defaults)
+        definition.parents |= {ref: former_parent(ref) for ref in self._parent_kinds if ref not in definition.parents}
+        return definition
+
     async def _run_latest(self) -> None:
         try:
             await self._follow_former_kinds()
@@ -198,10 +207,7 @@ class Supervisor:
             return
         self._compiled, self._compiled_spec = (stored.uid, stored.generation), self._content.get("spec")
         try:
-            definition = compile_controller(self._content, self._services.settings.defaults)
-            definition.parents |= {
-                ref: former_parent(ref) for ref in self._parent_kinds if ref not in definition.parents
-            }
+            definition = self._compile()
             self.controller = Controller(
                 services=self._services,
                 definition=definition,

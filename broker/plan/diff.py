@@ -80,10 +80,9 @@ def _is_new(writes: ChildWrites, baseline: Baseline | None, recreating: bool) ->
     """Whether the response is known to have changed."""
     if writes.answer_changed or (writes.nulls_changed and not recreating):
         return True
-    if (
-        not (baseline and baseline.diff is Diff.SAME and baseline.digest not in (0, writes.digest))
-        or writes.ends_an_echo
-    ):
+    if not (baseline and baseline.diff is Diff.SAME and baseline.digest not in (0, writes.digest)):
+        return False
+    if writes.ends_an_echo or writes.repeats_live_values:
         return False
     # The digest also changes with nulls, ignored fields and the generated label, none of which is worth a new child.
     is_as_recorded = writes.answer_unchanged and not writes.desired.resource.is_secret
@@ -93,9 +92,7 @@ def _is_new(writes: ChildWrites, baseline: Baseline | None, recreating: bool) ->
 def settled_digest(writes: ChildWrites, baseline: Baseline | None) -> int:
     """For a child that needs no write. While an answer only repeats live values, the one before it still holds."""
     is_echo = writes.is_passing_echo
-    is_unrecorded = writes.desired.resource.is_secret and writes.answer_unchanged  # in its values
-    repeats = is_echo or (is_unrecorded and same(writes.merged, writes.live_content))
-    if repeats and baseline and baseline.digest and baseline.diff is Diff.SAME:
+    if (is_echo or writes.repeats_live_values) and baseline and baseline.digest and baseline.diff is Diff.SAME:
         before = writes.comparable(baseline.stored.decoded())
         if first_difference(writes.last, before, writes.live_content) is None:
             return baseline.digest

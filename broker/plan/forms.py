@@ -228,6 +228,14 @@ class ChildForms:
         """Known to be the last applied one, but for a Secret's values, which are not recorded."""
         return (self._recorded is not None or self._stored_digest is not None) and not self.answer_changed
 
+    @property
+    def repeats_live_values(self) -> bool:
+        """For a Secret, whose values no record has: the answer is the last applied one, with the live values."""
+        if not (self.desired.resource.is_secret and self.answer_unchanged):
+            return False
+        is_as_empty = self._empty_keys == self._keys_recorded_as_empty
+        return is_as_empty and same(self.merged.get("data"), self.live_content.get("data"))
+
     def _still_ours(self, *, recreating: bool, asked: Json | None = None) -> Json:
         return self.comparable(fields_still_ours(self.current, self._manager, recreating=recreating, asked=asked))
 

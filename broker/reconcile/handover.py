@@ -1,21 +1,23 @@
 """A parent can move between composite controllers, and its owned children do not say which one they are from."""
 
-from collections.abc import Iterable
-
 from broker.definition.controller import Definition
 from broker.model.keys import ResourceRef
 from broker.model.record import Wait
 from broker.model.stored import Stored
+from broker.reconcile.seams import Context
+
+_COMPOSITE = "CompositeController"
 
 
-def wait_for_predecessors(
-    own: Definition, installed: Iterable[Definition], ref: ResourceRef, parent: Stored
-) -> list[Wait]:
-    """Each would delete the other's children, so a controller that is finalizing the parent goes first."""
+def wait_for_predecessors(context: Context, ref: ResourceRef, parent: Stored) -> list[Wait]:
+    """Each would delete the other's children, so the next controller writes nothing until the former has finalized."""
+    own = context.definition
+    if own.id.kind != _COMPOSITE or not own.parents[ref].selects(parent):
+        return []
     return [
         Wait("the sync", f"{other.id} has children of the same kind, and is still finalizing this parent")
-        for other in installed
-        if other.id.kind == own.id.kind and _has_let_go(other, ref, parent) and own.parents[ref].selects(parent)
+        for other in context.installed.values()
+        if other.id.kind == _COMPOSITE and other.id != own.id and _has_let_go(other, ref, parent)
         if any(map(own.as_declared, other.all_children))
     ]
 

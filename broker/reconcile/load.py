@@ -13,6 +13,7 @@ from broker.plan.stages import Plan
 from broker.reconcile import evidence
 from broker.reconcile.apply import Applier
 from broker.reconcile.ask import ask_for_rules
+from broker.reconcile.handover import wait_for_predecessors
 from broker.reconcile.lookup import Fetched, Missing
 from broker.reconcile.observe import observe, observe_for_hooks
 from broker.reconcile.observed import Observed, Phase
@@ -36,14 +37,16 @@ async def load(context: Context, state: ParentState, record: SyncRecord, *, fina
         parent = _find_parent(context, state, record, fetched)
         if parent is None or record.resource is None:
             return None
+        if parent.finalizers and (waits := wait_for_predecessors(context, record.resource.ref, parent)):
+            record.waits += waits
+            record.resync_in(POLL_SECONDS)
+            return None
         observed = observe(context, record.resource, parent, record.subject.part, state, fetched)
         if isinstance(observed, Observed):
             remember_ledger(state, observed)
             if observed.unserved:
                 record.resync_in(_UNSERVED_SECONDS)
-            if observed.unavailable and (
-                parent.deleting or observed.phase is Phase.FINALIZING or observed.awaits_predecessor
-            ):
+            if observed.unavailable and (parent.deleting or observed.phase is Phase.FINALIZING):
                 record.resync_in(POLL_SECONDS)
             plan = plan_preparation(observed, state)
             if not marks:  # one has failed, and would again in every round

@@ -19,7 +19,6 @@ from broker.plan.restore import is_of_such_a_parent, naming_children
 from broker.plan.retention import find_holders, is_retained, kept_inside
 from broker.plan.revisions import read_revisions, revision_namespace
 from broker.plan.volumes import kept_by_groups, kept_by_parent
-from broker.reconcile.handover import wait_for_predecessors
 from broker.reconcile.lookup import Fetched, Lookup, Missing
 from broker.reconcile.observed import Observed, Phase, phase_of
 from broker.reconcile.related import with_related
@@ -94,9 +93,6 @@ class _Observer:
         if outside or selector is not ownership.selector or manager != ownership.manager:
             ownership = msgspec.structs.replace(ownership, outside=outside, selector=selector, manager=manager)
         self._ownership = ownership
-        self._handover: list[Wait] = []
-        if parent.finalizers and self._phase is not Phase.CLEANING and not ownership.names_controller:
-            self._handover = wait_for_predecessors(definition, context.installed.values(), resource.ref, parent)
 
     def observe(self) -> Observed:
         propagation, tables = self._propagation(), self._tables
@@ -149,8 +145,7 @@ class _Observer:
             clusters=tables.clusters,
             used_clusters=used,
             writes_pending=self._reader.has_pending_writes(),
-            unavailable=tables.unavailable + connecting + self._handover,
-            awaits_predecessor=bool(self._handover),
+            unavailable=tables.unavailable + connecting,
             unserved=tables.unserved,
             waits=tables.waits,
             failure=self._failure,

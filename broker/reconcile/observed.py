@@ -92,8 +92,7 @@ class Observed(msgspec.Struct, frozen=True, kw_only=True):
     used_clusters: frozenset[str]  # where the parent has children or related rules
     writes_pending: bool
 
-    unavailable: Sequence[Wait]  # what is not loaded, or not yet handed over. No hook is called while there is any
-    awaits_predecessor: bool = False
+    unavailable: Sequence[Wait]  # what is not loaded. No hook is called while there is any
     unserved: str = ""  # about children or RemoteClusters that may exist, though not at the version that is read
     waits: Sequence[Wait]  # on remote clusters, which the sync goes on without
     failure: BrokerError | None  # ends the sync, once the marks that need no hook are right

@@ -309,3 +309,15 @@ def test_a_secrets_key_that_is_dropped_after_an_amended_keep_goes(lab, kube):
     parent.edit(users=["a"], mode="usual")
 
     kube.wait_for(SECRET, "s", lambda obj: list(obj["data"]) == ["a"])
+
+
+def test_keep_spares_a_secret_of_which_admission_rewrote_a_value_and_a_label(lab, kube):
+    usual = SECRET("s", labels={"team": "shop"}, data={"token": "eA=="})
+    rewrites = {"/metadata/labels/team": "platform", "/data/token": "eQ=="}
+    admit_creates(
+        lab, kube, usual, patching(*({"op": "add", "path": path, "value": value} for path, value in rewrites.items()))
+    )
+    parent = lab.composite(switching(SECRET, usual), children=[SECRET.rule("Recreate")]).parent(mode="usual")
+    child = kube.wait_for(SECRET, "s")
+    go_through(parent, "keep", "usual")
+    assert_survives(kube, child)

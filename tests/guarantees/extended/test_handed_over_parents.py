@@ -3,9 +3,11 @@
 import pytest
 
 from tests.guarantees.helpers import assert_survives, declare_parent_kind, let_broker_work, let_collector_work
-from tests.support.groups import declared, hold, let_go, succeeded, wait_held
-from tests.support.kinds import CONFIG_MAP, SECRET, WIDGET
+from tests.support.groups import declared, group, hold, let_go, succeeded, wait_held
+from tests.support.kinds import CONFIG_MAP, PARENT, SECRET, WIDGET
+from tests.support.lab import SELECTED_BY
 
+DATA = {"children": [CONFIG_MAP("data")]}
 NEW = {"children": [CONFIG_MAP("new")]}
 
 
@@ -53,9 +55,8 @@ def test_a_finalizer_that_stays_on_a_former_kind_holds_nothing_up(lab, kube):
 
 
 def test_a_child_that_the_last_response_keeps_is_taken_over(lab, kube):
-    data = {"children": [CONFIG_MAP("data")]}
-    parent = lab.composite(data, finalize=data | {"finalized": True}).parent()
-    child, successor = kube.wait_for(CONFIG_MAP, "data"), lab.composite(data)
+    parent = lab.composite(DATA, finalize=DATA | {"finalized": True}).parent()
+    child, successor = kube.wait_for(CONFIG_MAP, "data"), lab.composite(DATA)
 
     parent.label(successor.parent_labels)
 
@@ -72,3 +73,62 @@ def test_a_parent_that_is_deleted_meanwhile_leaves_nothing(lab, kube):
     parent.wait_gone()
     let_collector_work(lab)
     assert not kube.find(CONFIG_MAP, "new")
+
+
+def keeping_until_done(lab, answer):
+    parent = lab.composite(answer, finalize=lambda call: answer | {"finalized": bool(call.spec.get("done"))}).parent()
+    return parent, lab.kube.wait_for(CONFIG_MAP, "data")
+
+
+def move(lab, parent, successor):
+    successor.wait_ready()
+    parent.label(successor.parent_labels)
+    parent.wait_call(hook="finalize")
+    let_broker_work(lab)
+
+
+def test_a_waiting_controller_does_not_retain_what_the_finalize_hook_still_lists(lab, kube):
+    parent, _ = keeping_until_done(lab, DATA)
+    move(lab, parent, lab.composite(NEW, children=[CONFIG_MAP.rule(deletionPolicy="Retain")]))
+
+    parent.edit(done=True)
+
+    kube.wait_for(CONFIG_MAP, "new")
+
+
+def test_a_controller_that_only_waited_does_not_finalize_when_the_move_is_undone(lab, kube):
+    parent, child = keeping_until_done(lab, DATA)
+    move(lab, parent, lab.composite(NEW, finalize=until_none_are_left))
+
+    parent.label(parent.controller.parent_labels)
+    parent.sync_again()
+    let_broker_work(lab)
+
+    assert_survives(kube, child)
+
+
+def test_a_waiting_controller_does_not_clean_up_under_the_finalize_hook(lab, kube):
+    parent, child = keeping_until_done(lab, {"groups": [group("db", CONFIG_MAP("data"))]})
+    move(lab, parent, lab.composite({}))
+
+    parent.delete()
+    parent.sync_again("finalize")
+    let_broker_work(lab)
+
+    assert_survives(kube, child)
+
+
+def test_a_move_by_editing_both_selectors_waits_while_the_former_controller_restarts(lab, kube):
+    (parent, child), successor = keeping_until_done(lab, DATA), lab.composite(NEW)
+    former = parent.controller
+    successor.wait_ready()
+    parent.settle()
+
+    with former.sync.held():
+        parent.poke()
+        former.edit(parentResource=PARENT.rule(labelSelector={"matchLabels": {SELECTED_BY: "nothing"}}))
+        successor.edit(parentResource=PARENT.rule(labelSelector={"matchLabels": former.parent_labels}))
+        parent.wait_call(hook="finalize")
+    let_broker_work(lab)
+
+    assert_survives(kube, child)
