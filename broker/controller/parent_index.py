@@ -24,6 +24,7 @@ class Parent:
     parts: dict[str, "WorkItem"] = field(default_factory=dict)
     last: LastLedger = field(default_factory=LastLedger)
     removed: bool = False
+    resumes: int = 0
 
     @property
     def healths(self) -> list[Health]:

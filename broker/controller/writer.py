@@ -39,6 +39,7 @@ class RunState:
     """Whether one version of a controller may still call hooks and write."""
 
     paused: bool = False
+    resumes: int = 0
     draining: bool = False  # running syncs may finish their writes
     retired: bool = False
     account_problem: str = ""  # fails all that would be done as the account; a clean-up may need none of that
@@ -69,6 +70,7 @@ class LiveWriter:
         self._state = work.state
         self._planned_for, self._planned_propagation = work.parent.stored, work.state.propagation
         self._parent_rule, self._unchanged_up_to = parent_rule, work.parent.stored.version
+        self._resumes = run_state.resumes + work.parent.resumes
         self._term = services.shards.term(work.parent.token)
         self._replacements = services.remotes.replacements
         self._confirming: Lock | None = None
@@ -77,6 +79,7 @@ class LiveWriter:
     def begin(self, parent: Stored) -> None:
         self._planned_for, self._replacements = parent, self._services.remotes.replacements
         self._planned_propagation, self._unchanged_up_to = self._state.propagation, parent.version
+        self._resumes = self._run_state.resumes + self._parent.resumes
         self.check()
 
     def check(self, action: Action | None = None) -> None:
@@ -85,6 +88,8 @@ class LiveWriter:
             raise WriteBarred("the controller has changed")
         if self._run_state.paused or parent.stored.paused:
             raise WriteBarred(f"the {'controller' if self._run_state.paused else 'parent'} is paused")
+        if self._run_state.resumes + parent.resumes != self._resumes:  # whoever paused may have mended the hook
+            raise WriteBarred("there has been a pause since this sync began")
         if parent.removed or not self._term or self._services.shards.term(parent.token) != self._term:
             raise WriteBarred("the parent is no longer served here")
         if parent.stored.deleting and (not seen.deleting or self._is_orphaned_since()):

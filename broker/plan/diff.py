@@ -92,10 +92,9 @@ def _is_new(writes: ChildWrites, baseline: Baseline | None, recreating: bool) ->
 def settled_digest(writes: ChildWrites, baseline: Baseline | None) -> int:
     """For a child that needs no write. While an answer only repeats live values, the one before it still holds."""
     is_echo = writes.is_passing_echo
-    if (is_echo or writes.repeats_live_values) and baseline and baseline.digest and baseline.diff is Diff.SAME:
-        before = writes.comparable(baseline.stored.decoded())
-        if first_difference(writes.last, before, writes.live_content) is None:
-            return baseline.digest
+    repeats = is_echo or writes.repeats_live_values
+    if repeats and baseline and baseline.digest and baseline.diff is Diff.SAME and writes.is_unedited(baseline.stored):
+        return baseline.digest
     return 0 if is_echo else writes.digest
 
 

@@ -24,7 +24,7 @@ from broker.plan.manifests import (
     without_parent_records,
     without_values,
 )
-from broker.plan.merge import map_values, merge, merge_finalizers, outside_of, still_asked
+from broker.plan.merge import first_difference, map_values, merge, merge_finalizers, outside_of, still_asked
 from broker.plan.restore import is_uid
 from broker.plan.unions import without_rivals
 from broker.util.cached import cached_property
@@ -235,6 +235,13 @@ class ChildForms:
             return False
         is_as_empty = self._empty_keys == self._keys_recorded_as_empty
         return is_as_empty and same(self.merged.get("data"), self.live_content.get("data"))
+
+    def is_unedited(self, since: Stored) -> bool:
+        """In the fields that were applied then, since an edit takes a field out of an apply's record."""
+        before = since.decoded()
+        applied = self.comparable(applied_fields(before, self._manager) or {})
+        sides = self.comparable(before), self.live_content
+        return not any(first_difference(paths, *sides) for paths in (self.last, applied))
 
     def _still_ours(self, *, recreating: bool, asked: Json | None = None) -> Json:
         return self.comparable(fields_still_ours(self.current, self._manager, recreating=recreating, asked=asked))

@@ -173,8 +173,6 @@ def _write(
         manifest = with_accepted_edits(manifest, asked, before)
         if last_applied(before) is None:
             manifest = with_fields_taken_over(manifest, asked, before)
-    elif child.resource.is_secret and last_applied(before) is None:  # whoever rotates a value takes over its key
-        manifest["data"] = before.get("data")
     writes = writes_for(observed.definition, msgspec.structs.replace(child, raw=encode(manifest)), live)
     if live is None:
         return writes.create()

@@ -2,6 +2,7 @@
 
 import pytest
 
+from broker.util.tasks import AT_ONCE
 from tests.guarantees.helpers import ANYWHERE, let_broker_work
 from tests.support.groups import group, wait_states
 from tests.support.kinds import CONFIG_MAP, SECRET, uid
@@ -72,3 +73,33 @@ def test_a_cluster_that_the_parent_does_not_use_is_pointed_elsewhere_during_the_
 
     parent.wait_for(is_finalized)
     assert fleet.kube.names(CONFIG_MAP) == {"backup"}
+
+
+@pytest.mark.parametrize("paused", ["controller", "parent"])
+def test_a_short_pause_ends_the_deletes_of_a_bad_answer(lab, kube, proxy, paused):
+    def is_delete(exchange):
+        return exchange.method == "DELETE" and exchange.concerns(CONFIG_MAP)
+
+    def switch(value):
+        (controller if paused == "controller" else parent).annotate({"hookbroker.io/paused": value})
+        if paused == "controller":
+            reason = "Paused" if value else "Running"
+            controller.wait_for(lambda obj: obj["status"]["conditions"][0]["reason"] == reason)
+        let_broker_work(lab)
+
+    good = {"children": [CONFIG_MAP(f"c{number}") for number in range(40)]}
+    controller = lab.composite(good)
+    parent = controller.parent()
+    parent.settle()
+    made = set(map(uid, kube.list(CONFIG_MAP)))
+
+    with proxy.holding(is_delete):
+        controller.sync.answer = {}
+        parent.annotate({"hookbroker.io/resync": "1"})
+        proxy.wait_for(is_delete)
+        switch("true")
+        controller.sync.answer = good
+        switch(None)
+    parent.sync_again()
+
+    assert len(made - set(map(uid, kube.list(CONFIG_MAP)))) == AT_ONCE  # those were on their way

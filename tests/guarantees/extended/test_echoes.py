@@ -321,3 +321,17 @@ def test_keep_spares_a_secret_of_which_admission_rewrote_a_value_and_a_label(lab
     child = kube.wait_for(SECRET, "s")
     go_through(parent, "keep", "usual")
     assert_survives(kube, child)
+
+
+@under_each_strategy
+@pytest.mark.parametrize("value", [None, "edited"])
+def test_an_edit_during_an_echo_is_undone_when_that_ends(lab, kube, strategy, value):
+    usual = CONFIG_MAP("c", data={"a": "1", "b": "2"})
+    parent = lab.composite(switching(CONFIG_MAP, usual), applyStrategy=strategy).parent(mode="usual")
+    kube.wait_for(CONFIG_MAP, "c")
+    go_through(parent, "echo")
+    wait_shown(parent, kube.patch(CONFIG_MAP, "c", {"data": {"b": value}}))
+
+    parent.edit(mode="usual")
+
+    kube.wait_for(CONFIG_MAP, "c", lambda obj: obj["data"] == usual["data"])

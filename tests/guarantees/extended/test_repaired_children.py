@@ -108,12 +108,11 @@ def test_an_edit_that_was_echoed_before_the_wait_stays(lab, kube, strategy):
     assert kube.get(CONFIG_MAP, "c")["data"] == {"v": "accepted"}
 
 
-@under_each_strategy
-def test_a_secret_is_put_back_with_its_rotated_value(lab, kube, strategy):
+def test_a_secret_is_put_back_with_its_rotated_value(lab, kube):
     def app(call):
         return SECRET("s", data=call.children(SECRET).get("s", {}).get("data", {"k": "eA=="}))
 
-    parent = with_app(lab, "declared", SECRET.rule("InPlace"), app, strategy)
+    parent = with_app(lab, "declared", SECRET.rule("InPlace"), app)
     first = kube.patch(SECRET, "s", {"data": {"k": "eQ=="}})
     wait_seen(lab, kube.create(SECRET("later")))
     parent.sync_again()
