@@ -127,7 +127,7 @@ class Controller:
     def allow(self, allowed: bool, paused: bool) -> None:
         if self.run_state.paused and not paused:
             self.run_state.resumes += 1
-            self.parent_index.wake_all(Trigger("resync"))
+            self.resync()
         self._allowed, self.run_state.paused = allowed and not paused, paused
         self._review()
 

@@ -71,7 +71,8 @@ class EventHandlers:
             self._parent_index.wake(
                 parent, "", trigger_for("parent", resource, stored) if fresh else Trigger("start"), fresh
             )
-        parent.resumes += parent.stored.paused and not stored.paused
+        if parent.stored.paused and not stored.paused:
+            parent.note_resume()
         parent.stored = stored
         if stored.deleting and "" in parent.parts:
             parent.parts[""].state.note_deletion(stored)

@@ -26,6 +26,12 @@ class Parent:
     removed: bool = False
     resumes: int = 0
 
+    def note_resume(self) -> None:
+        """Whoever paused may have mended a hook, so no earlier answer counts."""
+        self.resumes += 1
+        for work in self.parts.values():
+            work.asks_again = True
+
     @property
     def healths(self) -> list[Health]:
         """Of each part that is not ready."""

@@ -79,7 +79,6 @@ class LiveWriter:
     def begin(self, parent: Stored) -> None:
         self._planned_for, self._replacements = parent, self._services.remotes.replacements
         self._planned_propagation, self._unchanged_up_to = self._state.propagation, parent.version
-        self._resumes = self._run_state.resumes + self._parent.resumes
         self.check()
 
     def check(self, action: Action | None = None) -> None:
@@ -88,7 +87,7 @@ class LiveWriter:
             raise WriteBarred("the controller has changed")
         if self._run_state.paused or parent.stored.paused:
             raise WriteBarred(f"the {'controller' if self._run_state.paused else 'parent'} is paused")
-        if self._run_state.resumes + parent.resumes != self._resumes:  # whoever paused may have mended the hook
+        if self._run_state.resumes + parent.resumes != self._resumes:
             raise WriteBarred("there has been a pause since this sync began")
         if parent.removed or not self._term or self._services.shards.term(parent.token) != self._term:
             raise WriteBarred("the parent is no longer served here")

@@ -1,12 +1,15 @@
 """A sync's writes are barred for a moment. The hook's finalizer stays until they have been made."""
 
+from contextlib import contextmanager
+
 import pytest
 
 from broker.util.tasks import AT_ONCE
-from tests.guarantees.helpers import ANYWHERE, let_broker_work
+from tests.guarantees.helpers import ANYWHERE, assert_survives, let_broker_work
 from tests.support.groups import group, wait_states
 from tests.support.kinds import CONFIG_MAP, SECRET, uid
 from tests.support.lab import SELECTED_BY
+from tests.support.quiet import wait_seen
 from tests.support.remote import FLEET
 from tests.support.waiting import eventually
 
@@ -75,31 +78,64 @@ def test_a_cluster_that_the_parent_does_not_use_is_pointed_elsewhere_during_the_
     assert fleet.kube.names(CONFIG_MAP) == {"backup"}
 
 
+@contextmanager
+def short_pause(lab, parent, paused):
+    def switch(value):
+        (parent.controller if paused == "controller" else parent).annotate({"hookbroker.io/paused": value})
+        if paused == "controller":
+            reason = "Paused" if value else "Running"
+            parent.controller.wait_for(lambda obj: obj["status"]["conditions"][0]["reason"] == reason)
+        let_broker_work(lab)
+
+    switch("true")
+    yield
+    switch(None)
+
+
 @pytest.mark.parametrize("paused", ["controller", "parent"])
-def test_a_short_pause_ends_the_deletes_of_a_bad_answer(lab, kube, proxy, paused):
+def test_a_short_pause_ends_the_deletes_of_a_related_hook_that_is_mended(lab, kube, proxy, paused):
     def is_delete(exchange):
         return exchange.method == "DELETE" and exchange.concerns(CONFIG_MAP)
 
-    def switch(value):
-        (controller if paused == "controller" else parent).annotate({"hookbroker.io/paused": value})
-        if paused == "controller":
-            reason = "Paused" if value else "Running"
-            controller.wait_for(lambda obj: obj["status"]["conditions"][0]["reason"] == reason)
-        let_broker_work(lab)
+    def sync(call):
+        return {
+            "children": [CONFIG_MAP(f"c{number}") for number in range(40 if call["related"].get(SECRET.key) else 0)]
+        }
 
-    good = {"children": [CONFIG_MAP(f"c{number}") for number in range(40)]}
-    controller = lab.composite(good)
-    parent = controller.parent()
+    wait_seen(lab, kube.create(SECRET("source")))
+    good = {"relatedResources": [SECRET.rule(names=["source"])]}
+    parent = lab.composite(sync, related=good).parent()
     parent.settle()
-    made = set(map(uid, kube.list(CONFIG_MAP)))
+    made, related = set(map(uid, kube.list(CONFIG_MAP))), parent.controller.hooks["related"]
 
     with proxy.holding(is_delete):
-        controller.sync.answer = {}
-        parent.annotate({"hookbroker.io/resync": "1"})
+        related.answer = {"relatedResources": []}
+        parent.edit(anything=1)
         proxy.wait_for(is_delete)
-        switch("true")
-        controller.sync.answer = good
-        switch(None)
-    parent.sync_again()
+        with short_pause(lab, parent, paused):
+            related.answer = good
+        calls = len(parent.calls())
+    assert parent.wait_call(after=calls)["related"][SECRET.key]
 
     assert len(made - set(map(uid, kube.list(CONFIG_MAP)))) == AT_ONCE  # those were on their way
+
+
+def test_a_short_pause_ends_a_wrong_finalized_before_a_clean_up_in_one_step(lab, away):
+    backup = {"children": [CONFIG_MAP("backup", namespace=away.namespace)]}
+    controller = lab.composite({}, finalize=backup, webhook={"timeout": "60s"})
+    parent, finalize = controller.parent(), controller.hooks["finalize"]
+    parent.settle()
+    parent.delete()
+    parent.wait_error("scope: Cluster")
+    controller.edit(childResources=ANYWHERE)
+    child = away.wait_for(CONFIG_MAP, "backup")
+    parent.settle("finalize")
+
+    with finalize.held():
+        finalize.answer = DONE
+        parent.poke("finalize")
+        with short_pause(lab, parent, "controller"):
+            finalize.answer = backup
+    parent.sync_again("finalize")
+
+    assert_survives(away, child)
