@@ -22,7 +22,10 @@ _VERSION = re.compile(r"(?:[a-z][-a-z0-9.]*/)?v(?P<major>\d+)(?:(?P<stage>alpha|
 _WORKLOADS = {"Deployment", "StatefulSet", "DaemonSet"}
 _CURRENT = {kind.kind: kind.api_version for kind in vars(sdk_kinds).values() if hasattr(kind, "api_version")}
 _CANNOT_WORK = {
-    r"\blookup\s": "lookup finds nothing, as under `helm template`. A value that is generated in its place is kept",
+    r"\blookup\s": (
+        "lookup finds nothing, as under `helm template`. A value that is generated in its place is kept, "
+        "but one that an upgrade only looks up is lost"
+    ),
     r"\b(htpasswd|bcrypt)\b": "a salted hash counts as generated, and is kept even when its password changes",
     r"\.Release\.Revision\b": ".Release.Revision is always 1",
     r"\bgetHostByName\b": "getHostByName gives an empty text",

@@ -5,6 +5,7 @@ from typing import Any
 
 from broker.api.rules import ConditionCheck
 from broker.definition.expressions import Expression
+from broker.model import names
 from broker.model.conditions import find_condition
 from broker.model.errors import DefinitionError
 from broker.model.keys import Resource
@@ -120,6 +121,9 @@ def _replica_set(content: Json) -> str | None:
 
 def _pod(content: Json) -> str | None:
     phase = dig(content, "status", "phase")
+    has_token = dig(content, "metadata", "annotations", names.RUN_ONCE)
+    if phase == "Running" and has_token and dig(content, "spec", "restartPolicy") in ("Never", "OnFailure"):
+        return "it has not finished"
     if phase == "Succeeded" or (phase == "Running" and _condition(content, "Ready") == "True"):
         return None
     return "it is running and not ready" if phase == "Running" else f"its phase is {phase}"

@@ -126,7 +126,7 @@ class _ParentController(Controller[P], Generic[P, C]):
 
         async def ask(parent: P, call: C) -> Any:
             wanted = await self._with_status(function, parent, call)
-            remote = any(cluster.children or not cluster.ready for cluster in call.clusters.values())
+            remote = any(cluster.children for cluster in call.clusters.values())
             is_done = not (wanted or call.children or remote or "resyncAfterSeconds" in call.answer)
             call.answer.setdefault("finalized", is_done)
             return [] if wanted is None else wanted

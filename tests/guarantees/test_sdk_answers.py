@@ -81,3 +81,23 @@ def test_to_keep_a_child_and_then_ask_for_it_as_before_does_not_recreate_it(lab,
         parent.edit(keep=keep)
         parent.settle()
         assert uid(kube.get(stored, "a")) == uid(child)
+
+
+@pytest.mark.parametrize("is_used", [False, True])
+def test_a_cluster_that_is_down_holds_only_the_deleted_parents_that_use_it(lab, kube, fleet, is_used):
+    cluster, app = fleet.register(), sdk.CompositeController(Parent)
+    far = [sdk.Group("far", [ConfigMap.new("far")], cluster=cluster.name)] * is_used
+    app.sync(lambda parent, call: [ConfigMap.new("a"), *far])
+    app.finalize(lambda parent, call: None)
+    parent = fleet.composite(served(app, "/sync"), finalize=served(app, "/finalize"), version="v2").parent()
+    (fleet.kube if is_used else kube).wait_for(CONFIG_MAP, "far" if is_used else "a")
+    kube.delete(SECRET, cluster.name)
+    cluster.wait_not_ready()
+
+    parent.delete()
+
+    if is_used:
+        parent.wait_event("finalizing waits", reason="ClusterUnreachable")
+        assert any(name.startswith("metacontroller.io/") for name in parent.finalizers)
+    else:
+        parent.wait_gone()

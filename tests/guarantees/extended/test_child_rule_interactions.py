@@ -2,6 +2,7 @@
 
 import pytest
 
+from broker.sandbox.kubelet import OPT_OUT
 from tests.guarantees.helpers import (
     ANYWHERE,
     CLAIM,
@@ -26,6 +27,7 @@ from tests.support.kinds import (
     DEPLOYMENT,
     JOB,
     NAMESPACE,
+    POD,
     REVISION,
     SECRET,
     WIDGET,
@@ -458,3 +460,23 @@ def test_a_new_token_replaces_a_child_whose_status_is_busy(lab, kube):
     parent.settle()
     parent.edit(token="2")
     kube.wait_for(WIDGET, "w", lambda obj: uid(obj) != uid(child))
+
+
+def test_a_group_waits_until_a_run_once_pod_has_succeeded(lab, kube):
+    pod = POD(
+        "work",
+        annotations={"hookbroker.io/run-once": "1", OPT_OUT: "off"},
+        spec=pod_spec() | {"restartPolicy": "Never"},
+    )
+    groups = [group("first", pod), group("then", CONFIG_MAP("a"), after=["first"])]
+    parent = lab.composite({"groups": groups}, children=[POD.rule(), CONFIG_MAP.rule()]).parent()
+    kube.wait_for(POD, "work")
+
+    running = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+    kube.patch(POD, "work", {"status": running}, subresource="status")
+    parent.wait_call(lambda call: call.children(POD)["work"]["status"]["phase"] == "Running")
+    parent.sync_again()
+    assert not kube.find(CONFIG_MAP, "a")
+
+    kube.patch(POD, "work", {"status": {"phase": "Succeeded"}}, subresource="status")
+    kube.wait_for(CONFIG_MAP, "a")
