@@ -212,7 +212,7 @@ class Controller:
         record = SyncRecord(controller=str(self.definition.id), subject=subject, triggers=work.triggers, started=time())
         work.triggers, work.causes = [], set()
         if work.asks_again:
-            work.asks_again, work.state.rules = False, {}
+            work.asks_again, work.state.rules, work.state.etags = False, {}, {}
         owner = record.controller, subject.parent.namespace
         reader = LiveReader(
             services=services,

@@ -46,6 +46,11 @@ def split_children(returned: Any, type_keys: Iterable[str]) -> tuple[list[Json],
     return [as_manifest(child, type_keys) for child in returned if not isinstance(child, Group)], groups
 
 
+def has_children(returned: Any) -> bool:
+    listed = returned if isinstance(returned, list | tuple) else ()
+    return any(each.children if isinstance(each, Group) else True for each in listed)
+
+
 def as_manifest(child: Any, type_keys: Iterable[str] = ()) -> Json:
     """A model of the `kubernetes` package may lack its type, which is then found among the declared `type_keys`."""
     if isinstance(child, Object):

@@ -97,6 +97,10 @@ class SyncCall(_ParentCall):
         """By name, the state of each declared group."""
         self.conditions: dict[str, Json] = {}
 
+    def finish(self) -> None:
+        """In `finalize`: lets the parent go now, although it still has children."""
+        self.answer["finalized"] = True
+
     def set_condition(self, type: str, status: bool | None, reason: str, message: str = "") -> None:
         """Sets a condition of the parent. A `status` of None stands for Unknown."""
         word = "Unknown" if status is None else str(bool(status))

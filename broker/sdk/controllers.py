@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from broker.sdk import admission
 from broker.sdk.admission import Review
-from broker.sdk.answers import Children, as_json, split_children
+from broker.sdk.answers import Children, as_json, has_children, split_children
 from broker.sdk.app import Handler, HookApp, invoke
 from broker.sdk.calls import Call, DecoratorCall, GroupCall, MapCall, SyncCall
 from broker.sdk.errors import DeclaredError
@@ -121,13 +121,14 @@ class _ParentController(Controller[P], Generic[P, C]):
     def finalize(self, function: FinalizeHook[P, C]) -> FinalizeHook[P, C]:
         """The function returns the children that stay for now, if any.
 
-        The parent goes once none is wanted, none remains, and the function has not asked to be called again.
+        The parent goes once none is wanted, none remains, and the function has not asked to be called again,
+        or else once the function calls `call.finish()`.
         """
 
         async def ask(parent: P, call: C) -> Any:
             wanted = await self._with_status(function, parent, call)
             remote = any(cluster.children for cluster in call.clusters.values())
-            is_done = not (wanted or call.children or remote or "resyncAfterSeconds" in call.answer)
+            is_done = not (has_children(wanted) or call.children or remote or "resyncAfterSeconds" in call.answer)
             call.answer.setdefault("finalized", is_done)
             return [] if wanted is None else wanted
 

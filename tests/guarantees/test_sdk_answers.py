@@ -101,3 +101,32 @@ def test_a_cluster_that_is_down_holds_only_the_deleted_parents_that_use_it(lab, 
         assert any(name.startswith("metacontroller.io/") for name in parent.finalizers)
     else:
         parent.wait_gone()
+
+
+def finalizing(lab, finalize, **options):
+    app = sdk.CompositeController(Parent)
+    app.sync(lambda parent, call: [ConfigMap.new("a")])
+    app.finalize(finalize)
+    parent = lab.composite(served(app, "/sync"), finalize=served(app, "/finalize"), version="v2", **options).parent()
+    lab.kube.wait_for(CONFIG_MAP, "a")
+    parent.delete()
+    return parent
+
+
+def test_an_empty_group_from_finalize_holds_no_parent(lab):
+    finalizing(lab, lambda parent, call: [sdk.Group("db", [])]).wait_gone()
+
+
+def test_finalize_can_end_while_its_last_child_exists(lab, kube):
+    def finalize(parent, call):
+        if (backup := call.children.get(ConfigMap, "backup")) and "done" in backup.metadata.labels:
+            call.finish()
+        return [ConfigMap.new("backup"), *call.keep(ConfigMap, "a")]
+
+    parent = finalizing(lab, finalize)
+    kube.wait_for(CONFIG_MAP, "backup")
+    parent.sync_again("finalize")
+
+    kube.label(CONFIG_MAP, "backup", {"done": "yes"})
+
+    parent.wait_gone()

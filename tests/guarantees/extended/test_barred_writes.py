@@ -7,6 +7,7 @@ import pytest
 from broker.util.tasks import AT_ONCE
 from tests.guarantees.helpers import ANYWHERE, assert_survives, let_broker_work
 from tests.support.groups import group, wait_states
+from tests.support.hook import Reply
 from tests.support.kinds import CONFIG_MAP, SECRET, uid
 from tests.support.lab import SELECTED_BY
 from tests.support.quiet import wait_seen
@@ -139,3 +140,16 @@ def test_a_short_pause_ends_a_wrong_finalized_before_a_clean_up_in_one_step(lab,
     parent.sync_again("finalize")
 
     assert_survives(away, child)
+
+
+def test_no_etag_outlasts_a_pause(lab):
+    controller = lab.composite(lambda call: Reply({}, headers={"ETag": '"1"'}), webhook={"etag": {"enabled": True}})
+    parent = controller.parent()
+    parent.settle()
+    parent.sync_again()
+    assert parent.calls()[-1].headers.get("If-None-Match")
+
+    with short_pause(lab, parent, "controller"):
+        calls = len(parent.calls())
+
+    assert not parent.wait_call(after=calls).headers.get("If-None-Match")

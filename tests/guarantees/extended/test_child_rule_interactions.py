@@ -18,7 +18,7 @@ from tests.guarantees.helpers import (
 )
 from tests.guarantees.test_restore import paused, restore
 from tests.reconcile.test_update_rules import complete, job
-from tests.support.groups import answer_from_spec, group, marks, wait_states
+from tests.support.groups import answer_from_spec, group, hold, let_go, marks, wait_states
 from tests.support.hook import Reply
 from tests.support.kinds import (
     CLUSTER_PARENT,
@@ -462,7 +462,7 @@ def test_a_new_token_replaces_a_child_whose_status_is_busy(lab, kube):
     kube.wait_for(WIDGET, "w", lambda obj: uid(obj) != uid(child))
 
 
-def test_a_group_waits_until_a_run_once_pod_has_succeeded(lab, kube):
+def behind_a_run_once_pod(lab):
     pod = POD(
         "work",
         annotations={"hookbroker.io/run-once": "1", OPT_OUT: "off"},
@@ -470,8 +470,25 @@ def test_a_group_waits_until_a_run_once_pod_has_succeeded(lab, kube):
     )
     groups = [group("first", pod), group("then", CONFIG_MAP("a"), after=["first"])]
     parent = lab.composite({"groups": groups}, children=[POD.rule(), CONFIG_MAP.rule()]).parent()
-    kube.wait_for(POD, "work")
+    return parent, lab.kube.wait_for(POD, "work")
 
+
+def test_a_run_once_pod_that_exits_cleanly_as_it_is_deleted_runs_again(lab, kube):
+    parent, first = behind_a_run_once_pod(lab)
+    hold(kube, POD, "work")
+    kube.delete(POD, "work")
+    kube.patch(POD, "work", {"status": {"phase": "Succeeded"}}, subresource="status")
+    parent.wait_call(lambda call: call.children(POD)["work"]["status"]["phase"] == "Succeeded")
+    parent.sync_again()
+
+    let_go(kube, POD, "work")
+
+    kube.wait_for(POD, "work", lambda obj: uid(obj) != uid(first))
+    assert not kube.find(CONFIG_MAP, "a")
+
+
+def test_a_group_waits_until_a_run_once_pod_has_succeeded(lab, kube):
+    parent, _ = behind_a_run_once_pod(lab)
     running = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
     kube.patch(POD, "work", {"status": running}, subresource="status")
     parent.wait_call(lambda call: call.children(POD)["work"]["status"]["phase"] == "Running")
