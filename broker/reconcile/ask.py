@@ -135,7 +135,8 @@ class _Hooks:
         assert hook
         is_customize = hook.role == "customize"
         request = {"parent": parent if is_customize else without(parent, "status")}
-        answer = await self._call(hook, request, RelatedAnswer)
+        # Its request names no revision, so one's tag could bring back another's rules.
+        answer = await self._call(hook, request, RelatedAnswer, sends_tag=not definition.rolls)
         if answer.error:
             raise as_declared(answer.error)
         specs = answer.related_resources or []
@@ -208,7 +209,9 @@ class _Hooks:
             self.report.problems.append(response.error)
         return response
 
-    async def _call(self, hook: Hook, request: Json, model: type[M], revision: str = "") -> M:
+    async def _call(
+        self, hook: Hook, request: Json, model: type[M], revision: str = "", *, sends_tag: bool = True
+    ) -> M:
         context, state, slot = self._context, self._state, (hook.title, revision)
         self._respect_retry_after(hook)
         # Sorted as Go sorts, so that a hook that hashes or walks its objects answers the same after a restart.
@@ -217,7 +220,7 @@ class _Hooks:
         call, started = HookCall(hook.title, hook.shown_url, time()), monotonic()
         answered = False
         try:
-            call.answer, tagged = await context.caller.call(hook, body, state.etags.get(slot))
+            call.answer, tagged = await context.caller.call(hook, body, state.etags.get(slot) if sends_tag else None)
             answered = True
             state.etags.pop(slot, None)
             del body

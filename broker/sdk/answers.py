@@ -1,7 +1,7 @@
 """What hooks return, and its form on the wire."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -26,6 +26,10 @@ class Group:
     depends_on: Sequence[str] = ()
     ready: bool | None = None  # decides in place of the children's own readiness
     cluster: str | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.children, Iterator):  # it is read more than once
+            self.children = list(self.children)
 
 
 Children = Sequence[Manifest | Group]

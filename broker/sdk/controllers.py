@@ -95,6 +95,8 @@ class Controller(HookApp, Generic[P]):
             try:
                 returned = await ask(self._parent_kind(request).read(parent_in(request)), call)
                 children, groups = split_children(returned, call.children.raw)
+                if groups and not isinstance(call, SyncCall):  # the broker would ignore it, and prune its children
+                    raise TypeError("only sync and finalize can return a Group")
                 call.answer |= {self._children_field: children} | ({"groups": groups} if groups else {})
             except DeclaredError as error:
                 call.answer["error"] = error.as_json()

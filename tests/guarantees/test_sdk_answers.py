@@ -6,6 +6,8 @@ from fastapi.testclient import TestClient
 from broker import sdk
 from broker.model import names
 from broker.sdk.kinds import ConfigMap, Job, Secret
+from tests.support.groups import declared
+from tests.support.hook import Reply
 from tests.support.kinds import CONFIG_MAP, JOB, PARENT, SECRET, pod_spec, uid
 
 STRATEGIES = ["dynamic-apply", "server-side-apply"]
@@ -113,8 +115,32 @@ def finalizing(lab, finalize, **options):
     return parent
 
 
-def test_an_empty_group_from_finalize_holds_no_parent(lab):
-    finalizing(lab, lambda parent, call: [sdk.Group("db", [])]).wait_gone()
+@pytest.mark.parametrize("empty", [list, iter])
+def test_an_empty_group_from_finalize_holds_no_parent(lab, empty):
+    finalizing(lab, lambda parent, call: [sdk.Group("db", empty([]))]).wait_gone()
+
+
+def test_a_group_from_a_declared_groups_hook_is_refused(lab, kube, caplog):
+    app = sdk.CompositeController(Parent)
+
+    @app.group("db")
+    def db(parent, call):
+        return [sdk.Group("inner", [ConfigMap.new("a")]) if parent.spec.get("grouped") else ConfigMap.new("a")]
+
+    client = TestClient(app, raise_server_exceptions=False)
+
+    def hook(call):
+        reply = client.post("/groups/db", content=call.raw)
+        return reply.json() if reply.is_success else Reply(status=reply.status_code)
+
+    parent = lab.composite({}, groups=[declared("db", lab.hook(hook))]).parent(grouped=False)
+    child = kube.wait_for(CONFIG_MAP, "a")
+
+    parent.edit(grouped=True)
+
+    parent.wait_event("500")
+    assert "only sync and finalize can return a Group" in caplog.text
+    assert uid(kube.get(CONFIG_MAP, "a")) == uid(child)
 
 
 def test_finalize_can_end_while_its_last_child_exists(lab, kube):

@@ -11,6 +11,7 @@ from tests.guarantees.helpers import (
     wait_until_broker_misses,
 )
 from tests.reconcile.test_rolling import half_rolled
+from tests.support.hook import Reply
 from tests.support.kinds import CONFIG_MAP, REVISION, WIDGET, owners, uid
 from tests.support.lab import rules_from_spec
 from tests.support.quiet import wait_seen
@@ -113,3 +114,19 @@ def test_a_child_that_returns_from_it_has_the_generated_label(lab, kube):
     controller.sync.answer = copying
 
     assert_returns_owned(kube, parent, "c")
+
+
+@pytest.mark.parametrize("rolls", [False, True])
+def test_a_related_hook_gets_no_etag_that_may_be_another_revisions(lab, rolls):
+    def related(call):
+        return Reply({"relatedResources": []}, headers={"ETag": '"1"'})
+
+    rules = [rolling() if rolls else WIDGET.rule()]
+    controller = lab.composite(widgets, related=related, children=rules, webhook={"etag": {"enabled": True}})
+    parent = controller.parent(v="1", names="a")
+    parent.settle()
+
+    parent.edit(v="2")
+
+    call = controller.hooks["related"].wait_for(lambda call: call.spec["v"] == "2")
+    assert call.headers.get("If-None-Match") == (None if rolls else '"1"')
