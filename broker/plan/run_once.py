@@ -55,8 +55,8 @@ class Runs:
 
     def _is_ready(self, resource: Resource, child: Stored) -> bool:
         content, rule = child.decoded(), self._definition.rule_for(resource.ref, child.group)
-        was_stopped = child.deleting and resource.ref.group_resource == ("", "pods")  # it may still exit with 0
-        return not (was_stopped or lagging(resource, content) or unready(resource, content, rule.ready_when))
+        # Work that is cancelled may still report success, as a Pod does that exits with 0 on SIGTERM.
+        return not (child.deleting or lagging(resource, content) or unready(resource, content, rule.ready_when))
 
     def _within_limit(self, tokens: Mapping[str, str], children: LiveObjects) -> Mapping[str, str]:
         living = set(map(self._name, children))

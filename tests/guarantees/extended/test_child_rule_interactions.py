@@ -497,3 +497,18 @@ def test_a_group_waits_until_a_run_once_pod_has_succeeded(lab, kube):
 
     kube.patch(POD, "work", {"status": {"phase": "Succeeded"}}, subresource="status")
     kube.wait_for(CONFIG_MAP, "a")
+
+
+def test_a_run_once_resource_that_reports_ready_as_it_is_deleted_runs_again(lab, kube):
+    work = WIDGET("work", annotations={"hookbroker.io/run-once": "1"})
+    parent = lab.composite({"children": [work]}, children=[WIDGET.rule(readyWhen="object.status.up")]).parent()
+    first = kube.wait_for(WIDGET, "work")
+    hold(kube, WIDGET, "work")
+    kube.delete(WIDGET, "work")
+    kube.patch(WIDGET, "work", {"status": {"up": True}}, subresource="status")
+    parent.wait_call(lambda call: call.children(WIDGET)["work"]["status"]["up"])
+    parent.sync_again()
+
+    let_go(kube, WIDGET, "work")
+
+    kube.wait_for(WIDGET, "work", lambda obj: uid(obj) != uid(first))
