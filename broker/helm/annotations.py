@@ -21,12 +21,24 @@ def weight_of(obj: Json) -> int:
 
 
 def goes_after_success(obj: Json) -> bool:
-    return "hook-succeeded" in _words(obj, _DELETE_POLICY)
+    return "hook-succeeded" in _words(obj, _DELETE_POLICY) and not _is_hook_crd(obj)
+
+
+def is_only_a_test(obj: Json) -> bool:
+    events = events_of(obj)
+    is_test = any(event.startswith("test") for event in events)
+    return is_test and not any(event.endswith(("-install", "-upgrade", "-delete")) for event in events)
 
 
 def is_kept(obj: Json) -> bool:
     """Never one that runs once, since it must be replaced to run again."""
-    return "keep" in _words(obj, _RESOURCE_POLICY) and not (expires(obj) or (runs(obj) and events_of(obj)))
+    says_keep = "keep" in _words(obj, _RESOURCE_POLICY) or _is_hook_crd(obj)
+    return says_keep and not (expires(obj) or (runs(obj) and events_of(obj)))
+
+
+def _is_hook_crd(obj: Json) -> bool:
+    """Helm never deletes one, since that would delete all objects of its kind."""
+    return obj["kind"] == "CustomResourceDefinition" and bool(events_of(obj))
 
 
 def expires(obj: Json) -> bool:

@@ -113,9 +113,11 @@ def _slot(identity: Place, place: Place) -> str:
 def _fields(holder: Any, place: Place) -> Iterator[tuple[Place, Any, Any]]:
     """A list's items go by their names where they have them, since an edit may move them."""
     keys: list[Any] = list(holder) if isinstance(holder, dict) else list(range(len(holder)))
-    steps: list[Any] = [dig(item, "name") for item in holder] if isinstance(holder, list) else keys
-    is_named = all(isinstance(step, str) for step in steps) and len(set(steps)) == len(steps)
-    for key, step in zip(keys, steps if is_named else map(str, keys), strict=True):
+    taken: set[str] = set()
+    for key in keys:
+        name = dig(holder[key], "name") if isinstance(holder, list) else None
+        step = name if isinstance(name, str) and name not in taken and not name.isdigit() else str(key)
+        taken.add(step)
         if isinstance(holder[key], dict | list):
             yield from _fields(holder[key], (*place, step))
         else:

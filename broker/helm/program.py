@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from broker.helm.annotations import is_only_a_test
 from broker.model.manifests import LineError, objects_in
 from broker.plan.manifests import fold_string_data
 from broker.sandbox.binaries import helm_program
@@ -43,7 +44,7 @@ class Target:
 
 def template(chart: Path, target: Target, values: Json) -> list[Json]:
     """The objects, hooks included and tests not. An error's message is Helm's, and may quote a value."""
-    flags = [f"--namespace={target.namespace}", "--skip-tests", "--values=-"]
+    flags = [f"--namespace={target.namespace}", "--values=-"]  # --skip-tests would drop other hooks too
     flags += ["--is-upgrade"] if target.is_upgrade else []
     flags += [f"--kube-version={target.kube_version}"] if target.kube_version else []
     flags += [f"--api-versions={version}" for version in target.api_versions]
@@ -51,7 +52,8 @@ def template(chart: Path, target: Target, values: Json) -> list[Json]:
     with _turns:
         output = asyncio.run(_run(command, yaml_safe_json(values)))
     try:
-        return [fold_string_data(obj) if is_secret(obj) else obj for obj in objects_in(output)]
+        objects = (obj for obj in objects_in(output) if not is_only_a_test(obj))
+        return [fold_string_data(obj) if is_secret(obj) else obj for obj in objects]
     except LineError as error:
         sources = [line for line in output.split(b"\n")[: error.line] if line.startswith(b"# Source: ")]
         source = sources[-1].decode(errors="replace").removeprefix("# Source: ") if sources else "the chart"

@@ -8,14 +8,14 @@ from broker.helm.annotations import HOOK
 from broker.model.names import PAUSED
 from broker.scaffold.chart_project import write_chart_project
 from broker.sdk.kinds import ConfigMap, Deployment, Job, Namespace, PersistentVolumeClaim, Secret
-from tests.support.kinds import Kind, pod_spec, workload_spec
+from tests.support.kinds import CRD, Kind, pod_spec, workload_spec
 from tests.support.live import ForkedCluster
 from tests.support.waiting import eventually
 
 KIND, KEEP = "Bundle", {"helm.sh/resource-policy": "keep"}
 GATES = [Kind(f"{group}.charts.test/v1", "Gate", "gates") for group in ("one", "two")]
 DEFAULTS = [ConfigMap.new("a", namespace="elsewhere"), Job.new("a"), PersistentVolumeClaim.new("a")]
-DEFAULTS += [Deployment.new("a"), *(gate("a") for gate in GATES)]
+DEFAULTS += [Deployment.new("a"), CRD("a"), *(gate("a") for gate in GATES)]
 CHART = {
     "Chart.yaml": "{apiVersion: v2, name: bundle, version: 1.0.0}",
     "values.yaml": json.dumps({"objects": DEFAULTS}),
@@ -216,3 +216,27 @@ def test_only_the_hooks_object_that_mounts_anothers_claim_goes_before_the_post_d
     cluster.delete(KIND, "hello")
     eventually(lambda: cluster.names(Job), "the post-delete Job")
     assert kube.within(cluster.namespace).names(GATES[0]) == {"other"}
+
+
+def test_a_crd_that_is_a_hook_is_never_deleted(cluster, admin):
+    crd = Kind(f"{cluster.namespace}.test/v1", "Gizmo", "gizmos").crd()
+    crd["metadata"]["annotations"] = {HOOK: "pre-install", f"{HOOK}-delete-policy": "hook-succeeded"}
+    install(cluster, crd, ConfigMap.new("a"))
+    eventually(lambda: cluster.names(ConfigMap) == ["a"])  # the API server takes a moment to establish the CRD
+    cluster.settle()
+    upgrade(cluster)
+    cluster.delete(KIND, "hello")
+    assert cluster.names(KIND) == []
+    assert "deletionTimestamp" not in admin.get(CRD, crd["metadata"]["name"])["metadata"]
+    admin.delete(CRD, crd["metadata"]["name"])
+
+
+def test_a_hook_that_is_a_test_too_is_applied(cluster):
+    install(
+        cluster,
+        *(
+            ConfigMap.new(name, annotations={HOOK: events})
+            for name, events in [("a", "pre-install,test"), ("b", "test")]
+        ),
+    )
+    assert cluster.names(ConfigMap) == ["a"]

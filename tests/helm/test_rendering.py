@@ -147,3 +147,11 @@ def test_a_key_in_a_file_is_kept_however_each_render_pads_it(line):
         earlier = keep_generated(first := file("old", sizes[0]), file("old", sizes[1]), {})
         keep_generated(second := file("newer", sizes[2]), file("newer", sizes[3]), earlier)
         assert second[0]["data"]["file"] == first[0]["data"]["file"].replace("old", "newer", 1), sizes
+
+
+@pytest.mark.parametrize("added", [{"name": "admin"}, {"name": "b"}, {"name": "0"}, {}])
+def test_a_password_outlasts_an_item_that_is_added_to_its_list(added):
+    def users(*more):
+        return lambda random: [config() | {"users": [{"name": "admin", "password": random}, {"name": "b"}, *more]}]
+
+    assert upgraded(users(), users(added))[0]["users"][0]["password"] == "1" * 10
