@@ -24,6 +24,7 @@ def wait_for_predecessors(context: Context, ref: ResourceRef, parent: Stored) ->
 
 def _has_let_go(definition: Definition, ref: ResourceRef, parent: Stored) -> bool:
     """Not a parent of a kind that was taken out of the controller, which is finalized only once it is deleted."""
+    if definition.hook_finalizer not in parent.finalizers:
+        return False
     rules = (rule for each, rule in definition.parents.items() if each.group_resource == ref.group_resource)
-    is_deselected = any(not (rule.former or rule.selects(parent)) for rule in rules)
-    return is_deselected and definition.hook_finalizer in parent.finalizers
+    return any(not (rule.former or rule.selects(parent)) for rule in rules)

@@ -127,9 +127,7 @@ class Context(NamedTuple):
     caller: Caller
     asks_waiting_groups: bool = False  # on files, where no dependency ever becomes ready
     encode: Callable[[Json], Awaitable[bytes]] | None = None  # in place of `canonical`, to wait for memory first
-    installed: Mapping[
-        ControllerName, Definition
-    ] = {}  # this broker's controllers, one of which may have had the parent
+    installed: Mapping[ControllerName, Definition] = {}  # one of them may have had the parent before
 
 
 def current_object(reader: Reader, key: Key) -> Stored | None:

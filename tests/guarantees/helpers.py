@@ -124,6 +124,10 @@ def allow(call, *json_patch):
     return _review(call, allowed=True, **patch if json_patch else {})
 
 
+def is_delete(exchange):
+    return exchange.method == "DELETE" and exchange.concerns(CONFIG_MAP)
+
+
 def patches_target(exchange):
     return exchange.method == "PATCH" and exchange.path.endswith("/target")
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import pytest
 
 from broker.util.tasks import AT_ONCE
-from tests.guarantees.helpers import ANYWHERE, assert_survives, let_broker_work
+from tests.guarantees.helpers import ANYWHERE, assert_survives, is_delete, let_broker_work
 from tests.support.groups import group, wait_states
 from tests.support.hook import Reply
 from tests.support.kinds import CONFIG_MAP, SECRET, uid
@@ -23,9 +23,6 @@ def is_finalized(obj):
 
 @pytest.mark.parametrize("how", ["deselected", "deleted"])
 def test_the_parent_is_paused_and_resumed_while_one_delete_is_slow(lab, kube, away, proxy, how):
-    def is_delete(exchange):
-        return exchange.method == "DELETE" and exchange.concerns(CONFIG_MAP)
-
     def is_first_delete(exchange):
         return exchange is next(filter(is_delete, proxy.exchanges), None)
 
@@ -95,9 +92,6 @@ def short_pause(lab, parent, paused):
 
 @pytest.mark.parametrize("paused", ["controller", "parent"])
 def test_a_short_pause_ends_the_deletes_of_a_related_hook_that_is_mended(lab, kube, proxy, paused):
-    def is_delete(exchange):
-        return exchange.method == "DELETE" and exchange.concerns(CONFIG_MAP)
-
     def sync(call):
         return {
             "children": [CONFIG_MAP(f"c{number}") for number in range(40 if call["related"].get(SECRET.key) else 0)]

@@ -5,7 +5,14 @@ from contextlib import contextmanager
 import pytest
 
 from broker.util.tasks import AT_ONCE
-from tests.guarantees.helpers import ANYWHERE, assert_survives, deny_updates, let_broker_work, wait_until_orphaned
+from tests.guarantees.helpers import (
+    ANYWHERE,
+    assert_survives,
+    deny_updates,
+    is_delete,
+    let_broker_work,
+    wait_until_orphaned,
+)
 from tests.kinds.test_map import OUTPUT, mapper
 from tests.support.kinds import CONFIG_MAP, PARENT, SECRET, WIDGET, owner_reference, uid
 
@@ -168,9 +175,6 @@ def test_a_parent_does_not_adopt_an_owner_that_it_has_just_got(lab, kube, proxy)
 
 
 def test_a_delete_that_had_to_wait_is_not_sent_once_the_parent_is_corrected(lab, kube, proxy):
-    def is_delete(exchange):
-        return exchange.method == "DELETE" and exchange.concerns(CONFIG_MAP)
-
     many = [CONFIG_MAP(f"c{number}") for number in range(40)]
     parent = lab.composite().parent(children=many)
     parent.settle()
